@@ -1,0 +1,201 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"crypto"
+	"crypto/ed25519"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/chio-node/chio-node/receipt"
+)
+
+// A Log is the append-only record of receipts. They are the leaves of one
+// RFC 6962 tree, whose head is signed in the transaction that changes it.
+type Log struct {
+	db     *database
+	signer crypto.Signer
+
+	queueMu sync.Mutex
+	queue   []*pending
+
+	// writeMu is held while a batch is written, and guards the tip.
+	writeMu sync.Mutex
+	tip     tip
+}
+
+// A tip is a checkpoint that was verified, with the tree that it signs.
+type tip struct {
+	checkpoint []byte
+	origin     string
+	tree       frontier
+}
+
+type pending struct {
+	callID, id string
+	leaf       []byte
+	done       bool
+	err        error
+}
+
+// ErrSettled is returned by [Log.Append] for a call that has its receipt already.
+var ErrSettled = errors.New("the call has a receipt already")
+
+var logSchema = schema{name: "receipt", application: 0x43485231, version: 1}
+
+// OpenLog opens or creates the log at path, to append to it.
+func OpenLog(ctx context.Context, path string, signer crypto.Signer) (*Log, error) {
+	creating := logSchema
+	creating.create = func(ctx context.Context, tx *sql.Tx) error {
+		checkpoint, err := signCheckpoint(Head{Origin: "chio-node/" + strings.ToLower(rand.Text()), Root: emptyRoot}, signer)
+		if err != nil {
+			return err
+		}
+		_, err = tx.ExecContext(ctx, `
+			CREATE TABLE receipts (
+				seq     INTEGER PRIMARY KEY,
+				id      TEXT NOT NULL UNIQUE,
+				call_id TEXT UNIQUE,
+				receipt TEXT NOT NULL,
+				hashes  BLOB NOT NULL);
+			CREATE TABLE checkpoint (note TEXT NOT NULL);
+			INSERT INTO checkpoint VALUES (?)`, string(checkpoint))
+		return err
+	}
+	db, err := openDatabase(ctx, path, creating)
+	if err != nil {
+		return nil, err
+	}
+	return &Log{db: db, signer: signer}, nil
+}
+
+// Close releases the database.
+func (l *Log) Close() error {
+	return l.db.fail(l.db.sql.Close())
+}
+
+// Ready returns nil if a receipt of about size bytes could be appended now.
+func (l *Log) Ready(ctx context.Context, size int) error {
+	if !l.db.hasRoom(size) {
+		return l.db.fail(ErrFull)
+	}
+	l.writeMu.Lock()
+	defer l.writeMu.Unlock()
+	return l.db.fail(l.db.write(ctx, func(tx *sql.Tx) error { return l.refresh(ctx, tx) }))
+}
+
+// Append returns once the receipt that closes a call is on disk. Receipts that
+// arrive during one commit share the next.
+func (l *Log) Append(ctx context.Context, callID string, r receipt.Receipt) error {
+	leaf, err := r.Marshal()
+	if err != nil {
+		return err
+	}
+	mine := &pending{callID: callID, id: r.ID, leaf: leaf}
+	l.queueMu.Lock()
+	l.queue = append(l.queue, mine)
+	l.queueMu.Unlock()
+
+	l.writeMu.Lock()
+	defer l.writeMu.Unlock()
+	if !mine.done {
+		l.queueMu.Lock()
+		batch := l.queue
+		l.queue = nil
+		l.queueMu.Unlock()
+		// The batch holds the receipts of others, so one caller cannot cancel it.
+		l.commit(context.WithoutCancel(ctx), batch)
+	}
+	return mine.err
+}
+
+func (l *Log) commit(ctx context.Context, batch []*pending) {
+	var next tip
+	err := l.db.write(ctx, func(tx *sql.Tx) (err error) {
+		if err := l.refresh(ctx, tx); err != nil {
+			return err
+		}
+		next = tip{origin: l.tip.origin, tree: l.tip.tree}
+		for _, p := range batch {
+			if err := insert(ctx, tx, &next.tree, p); err != nil {
+				return err
+			}
+		}
+		if next.checkpoint, err = signCheckpoint(Head{next.origin, next.tree.size, next.tree.root()}, l.signer); err != nil {
+			return err
+		}
+		_, err = tx.ExecContext(ctx, "UPDATE checkpoint SET note = ?", string(next.checkpoint))
+		return err
+	})
+	if err == nil {
+		l.tip = next
+	}
+	for _, p := range batch {
+		p.done = true
+		if err != nil {
+			p.err = l.db.fail(err)
+		}
+	}
+}
+
+func insert(ctx context.Context, tx *sql.Tx, tree *frontier, p *pending) error {
+	grown := frontier{tree.size, slices.Clone(tree.peaks)}
+	result, err := tx.ExecContext(ctx, "INSERT INTO receipts VALUES (?, ?, ?, ?, ?) ON CONFLICT (call_id) DO NOTHING",
+		tree.size, p.id, p.callID, string(p.leaf), grown.append(p.leaf))
+	if err != nil {
+		return err
+	}
+	added, err := result.RowsAffected()
+	if added == 0 {
+		p.err = ErrSettled
+	} else {
+		*tree = grown
+	}
+	return err
+}
+
+// refresh catches up with what other processes appended. It checks the stored
+// tree against its checkpoint, so that the next one signs nobody's edits.
+func (l *Log) refresh(ctx context.Context, tx *sql.Tx) error {
+	checkpoint, err := readCheckpoint(ctx, tx)
+	if err != nil || l.tip.checkpoint != nil && bytes.Equal(checkpoint, l.tip.checkpoint) {
+		return err
+	}
+	head, err := openCheckpoint(checkpoint, []ed25519.PublicKey{publicKey(l.signer)})
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrCorrupt, err)
+	}
+	tree, err := loadFrontier(head.Size, func(leaf int64) (stored []byte, err error) {
+		err = tx.QueryRowContext(ctx, "SELECT hashes FROM receipts WHERE seq = ?", leaf).Scan(&stored)
+		if errors.Is(err, sql.ErrNoRows) {
+			return nil, nil
+		}
+		return stored, err
+	})
+	if err != nil {
+		return err
+	}
+	var size int64
+	if err := tx.QueryRowContext(ctx, "SELECT coalesce(max(seq) + 1, 0) FROM receipts").Scan(&size); err != nil {
+		return err
+	}
+	if size != head.Size || tree.root() != head.Root {
+		return fmt.Errorf("%w: the receipts do not match the signed checkpoint", ErrCorrupt)
+	}
+	l.tip = tip{checkpoint, head.Origin, tree}
+	return nil
+}
+
+func readCheckpoint(ctx context.Context, tx *sql.Tx) (checkpoint []byte, err error) {
+	err = tx.QueryRowContext(ctx, "SELECT note FROM checkpoint").Scan(&checkpoint)
+	if errors.Is(err, sql.ErrNoRows) {
+		err = fmt.Errorf("%w: its checkpoint is missing", ErrCorrupt)
+	}
+	return checkpoint, err
+}
