@@ -80,11 +80,16 @@ func (l *Log) Close() error {
 	return l.db.fail(l.db.sql.Close())
 }
 
-// Ready returns nil if a receipt of about size bytes could be appended now.
-func (l *Log) Ready(ctx context.Context, size int) error {
+// Room returns nil if the disk can take a receipt of about size bytes.
+func (l *Log) Room(size int) error {
 	if !l.db.hasRoom(size) {
 		return l.db.fail(ErrFull)
 	}
+	return nil
+}
+
+// Ready returns nil if the log can be written, and ends as its checkpoint says.
+func (l *Log) Ready(ctx context.Context) error {
 	l.writeMu.Lock()
 	defer l.writeMu.Unlock()
 	return l.db.fail(l.db.write(ctx, func(tx *sql.Tx) error { return l.refresh(ctx, tx) }))

@@ -1,0 +1,151 @@
+// Package egress is the eBPF layer: cgroup programs that let a session's
+// sockets reach only the loopback of its own network namespace, and report each
+// attempt at anything else.
+package egress
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/link"
+	"github.com/cilium/ebpf/ringbuf"
+	"golang.org/x/sys/unix"
+)
+
+//go:generate go tool bpf2go -target bpfel -no-global-types programs programs.c -- -I/usr/include/x86_64-linux-gnu -I/usr/include/aarch64-linux-gnu
+
+// A Fence is the programs on one cgroup. They stay for as long as the cgroup
+// does, so a supervisor that dies leaves nothing open.
+type Fence struct {
+	cgroup   int
+	spec     *ebpf.CollectionSpec
+	states   *ebpf.Map
+	attempts *ebpf.Map
+
+	mu     sync.Mutex
+	reader *ringbuf.Reader
+	lost   uint64
+	drop   *ebpf.Program
+}
+
+// An Attempt is a connection or datagram that was refused.
+type Attempt struct {
+	Protocol    int
+	Destination netip.AddrPort
+}
+
+// state mirrors struct state of the programs.
+type state struct{ Cookie, Lost uint64 }
+
+// Raise attaches the programs to a cgroup, whose descriptor must outlive the
+// fence. They refuse everything until [Fence.Admit].
+func Raise(cgroup int) (*Fence, error) {
+	spec, err := loadPrograms()
+	if err != nil {
+		return nil, err
+	}
+	var loaded struct {
+		programsMaps
+		Connect4 *ebpf.Program `ebpf:"connect4"`
+		Connect6 *ebpf.Program `ebpf:"connect6"`
+		Sendmsg4 *ebpf.Program `ebpf:"sendmsg4"`
+		Sendmsg6 *ebpf.Program `ebpf:"sendmsg6"`
+	}
+	if err := spec.LoadAndAssign(&loaded, nil); err != nil {
+		return nil, err
+	}
+	f := &Fence{cgroup: cgroup, spec: spec, states: loaded.States, attempts: loaded.Attempts}
+	for hook, program := range map[ebpf.AttachType]*ebpf.Program{
+		ebpf.AttachCGroupInet4Connect: loaded.Connect4, ebpf.AttachCGroupInet6Connect: loaded.Connect6,
+		ebpf.AttachCGroupUDP4Sendmsg: loaded.Sendmsg4, ebpf.AttachCGroupUDP6Sendmsg: loaded.Sendmsg6,
+	} {
+		err = errors.Join(err, f.attach(program, hook), program.Close())
+	}
+	if err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *Fence) attach(program *ebpf.Program, hook ebpf.AttachType) error {
+	return link.RawAttachProgram(link.RawAttachProgramOptions{Target: f.cgroup, Program: program, Attach: hook, Flags: unix.BPF_F_ALLOW_MULTI})
+}
+
+// Admit opens the loopback of the network namespace with this cookie.
+func (f *Fence) Admit(cookie uint64) error {
+	return f.states.Put(uint32(0), &state{Cookie: cookie})
+}
+
+// Cut starts or stops dropping every packet that the cgroup's sockets send.
+func (f *Fence) Cut(cut bool) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if cut == (f.drop != nil) {
+		return nil
+	}
+	if !cut {
+		err := link.RawDetachProgram(link.RawDetachProgramOptions{Target: f.cgroup, Program: f.drop, Attach: ebpf.AttachCGroupInetEgress})
+		if err == nil {
+			err, f.drop = f.drop.Close(), nil
+		}
+		return err
+	}
+	drop, err := ebpf.NewProgram(f.spec.Programs["drop"])
+	if err != nil {
+		return err
+	}
+	if err := f.attach(drop, ebpf.AttachCGroupInetEgress); err != nil {
+		return errors.Join(err, drop.Close())
+	}
+	f.drop = drop
+	return nil
+}
+
+// Descriptor polls as readable while there are attempts to drain.
+func (f *Fence) Descriptor() int { return f.attempts.FD() }
+
+// Drain reports the attempts since the last time, and counts those that found
+// the ring full.
+func (f *Fence) Drain(report func(Attempt)) (lost int, err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.reader == nil {
+		// Most sessions never get here, and are spared the mapping.
+		if f.reader, err = ringbuf.NewReader(f.attempts); err != nil {
+			return 0, err
+		}
+		f.reader.SetDeadline(time.Unix(0, 1))
+	}
+	// Take a ringful at most, or a flood would keep the caller here.
+	var record ringbuf.Record
+	for room := f.reader.BufferSize(); room > 0 && f.reader.AvailableBytes() > 0; room -= len(record.RawSample) {
+		if f.reader.ReadInto(&record) != nil {
+			break
+		}
+		sample := record.RawSample
+		report(Attempt{
+			Destination: netip.AddrPortFrom(netip.AddrFrom16([16]byte(sample)).Unmap(), uint16(binary.NativeEndian.Uint32(sample[16:]))),
+			Protocol:    int(binary.NativeEndian.Uint32(sample[20:])),
+		})
+	}
+	var now state
+	if err := f.states.Lookup(uint32(0), &now); err != nil {
+		return 0, fmt.Errorf("count lost reports: %w", err)
+	}
+	lost, f.lost = int(now.Lost-f.lost), now.Lost
+	return lost, nil
+}
+
+// Close releases the descriptors. It detaches nothing.
+func (f *Fence) Close() {
+	if f.reader != nil {
+		_ = f.reader.Close()
+	}
+	_ = errors.Join(f.states.Close(), f.attempts.Close(), f.drop.Close())
+}

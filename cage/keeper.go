@@ -1,0 +1,91 @@
+package cage
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/chio-node/chio-node/cage/internal/inside"
+	"github.com/chio-node/chio-node/cage/internal/wire"
+)
+
+// A keeper holds the namespaces that a session's cages share, and starts them.
+type keeper struct {
+	control wire.Conn
+	pidfd   int // -1 if the keeper is a thread
+}
+
+// userNamespace returns the flag that an ordinary user needs to make the others.
+func userNamespace() uintptr {
+	if os.Geteuid() == 0 {
+		return 0
+	}
+	return unix.CLONE_NEWUSER
+}
+
+func startKeeper(commons *wire.Commons) (*keeper, wire.Reply, error) {
+	ours, theirs, err := wire.Pair()
+	if err != nil {
+		return nil, wire.Reply{}, err
+	}
+	k := &keeper{control: ours, pidfd: -1}
+	if os.Geteuid() == 0 {
+		unshared := make(chan error)
+		onSpentThread(func() {
+			defer theirs.Close()
+			err := unix.Unshare(unix.CLONE_FS | inside.KeeperNamespaces)
+			if unshared <- err; err == nil {
+				inside.Keep(theirs)
+			}
+		})
+		err = <-unshared
+	} else {
+		k.pidfd, err = inside.Start(inside.Keeper, theirs, unix.CLONE_NEWUSER|inside.KeeperNamespaces, -1)
+		theirs.Close()
+	}
+	if err != nil {
+		ours.Close()
+		return nil, wire.Reply{}, &LayerError{Namespaces, fmt.Errorf("create them: %w", err)}
+	}
+	reply, _, err := ask(ours, commons)
+	if err != nil {
+		k.close()
+		return nil, reply, err
+	}
+	return k, reply, nil
+}
+
+func (k *keeper) startInit(control wire.Conn, cgroup int) (pidfd int, err error) {
+	fds := []int{int(control)}
+	if cgroup >= 0 {
+		fds = append(fds, cgroup)
+	}
+	if _, fds, err = ask(k.control, &wire.StartCage{}, fds...); err != nil {
+		return -1, err
+	}
+	return fds[0], nil
+}
+
+func (k *keeper) close() {
+	if k.control.Close(); k.pidfd >= 0 {
+		inside.Stop(k.pidfd)
+	}
+}
+
+// ask sends a request to a keeper, or to an init that has run no tool yet.
+func ask(control wire.Conn, request wire.Message, fds ...int) (reply wire.Reply, received []int, err error) {
+	if err = control.Send(request, fds...); err == nil {
+		received, err = control.Receive(&reply)
+	}
+	switch {
+	case err != nil:
+		err = fmt.Errorf("the cage ended while it was being built: %w", err)
+	case reply.Layer != "":
+		err = &LayerError{Layer(reply.Layer), errors.New(reply.Failure)}
+	case reply.Failure != "":
+		err = errors.New(reply.Failure)
+	}
+	return reply, received, err
+}

@@ -1,0 +1,159 @@
+package cage
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/chio-node/chio-node/cage/internal/inside"
+	"github.com/chio-node/chio-node/cage/internal/wire"
+	"github.com/chio-node/chio-node/internal/hostpath"
+)
+
+// storage is the host directories behind a session's HOME and caches.
+type storage struct {
+	owner    wire.Owner
+	places   places
+	mounts   []wire.Mount
+	overlays []wire.Overlay
+	fds      []int
+	// temporary holds HOME and /tmp if there are no namespaces.
+	temporary string
+}
+
+func openStorage(s *site, home *Home, owner wire.Owner, namespaces bool) (*storage, error) {
+	st := &storage{owner: owner, places: s.places(home)}
+	open := st.openMounted
+	if !namespaces {
+		open = st.openBare
+	}
+	if err := open(s, home); err != nil {
+		return nil, errors.Join(fmt.Errorf("prepare HOME: %w", err), st.close())
+	}
+	return st, nil
+}
+
+func (st *storage) openMounted(s *site, home *Home) error {
+	if st.places.hostHome {
+		return nil
+	}
+	st.mounts = seedMounts(st.places.home, home.Files)
+	if home.Storage == "" {
+		st.mounts = append(st.mounts, scratchMount(st.places.home, inside.ScratchHome))
+	} else if err := st.mount(st.places.home, home.Storage); err != nil {
+		return err
+	}
+	for _, cache := range s.caches(home) {
+		if err := st.addCache(s, cache); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// openBare does without mounts, so each directory is at its host path.
+func (st *storage) openBare(_ *site, home *Home) (err error) {
+	if st.temporary, err = os.MkdirTemp("", "chio-session-"); err != nil {
+		return err
+	}
+	st.places = places{home: home.Storage, tmp: st.temporary + "/tmp"}
+	if home.Storage == "" {
+		st.places.home = st.temporary + "/home"
+	}
+	st.mounts = seedMounts(st.places.home, home.Files)
+	return errors.Join(os.Chmod(st.temporary, 0o711), st.mount(st.places.home, st.places.home), st.mount(st.places.tmp, st.places.tmp))
+}
+
+func (st *storage) mount(path, dir string) error {
+	h, err := st.provide(dir)
+	st.mounts = append(st.mounts, storageMount(path, h.source))
+	return err
+}
+
+// provide opens a directory, and first makes it for the owner if it is missing.
+func (st *storage) provide(dir string) (held, error) {
+	h, _, err := hold(Grant{Path: dir})
+	if errors.Is(err, fs.ErrNotExist) {
+		if err := errors.Join(os.MkdirAll(dir, 0o700), os.Lchown(dir, st.owner.UID, st.owner.GID)); err != nil {
+			return held{}, err
+		}
+		h, _, err = hold(Grant{Path: dir})
+	}
+	if err != nil {
+		return held{}, fmt.Errorf("open %s: %w", dir, err)
+	}
+	st.fds = append(st.fds, h.fd)
+	return h, nil
+}
+
+func (st *storage) addCache(s *site, cache Cache) error {
+	path := filepath.Join(st.places.home, cache.Path)
+	if cache.Beneath == "" {
+		return st.mount(path, cache.Storage)
+	}
+	lower, found := st.openLower(s, cache.Beneath)
+	if !found {
+		return st.mount(path, cache.Storage+"/own")
+	}
+	slot, err := st.takeSlot(cache.Storage)
+	if err != nil {
+		return err
+	}
+	st.mounts = append(st.mounts, scratchMount(path, inside.ScratchOverlay(len(st.overlays))))
+	st.overlays = append(st.overlays, wire.Overlay{Lower: lower, Slot: slot})
+	return nil
+}
+
+// openLower opens the host's cache, unless it would show what a grant would not.
+func (st *storage) openLower(s *site, path string) (wire.Source, bool) {
+	var h held
+	var links []hostpath.Link
+	if asOwner(st.owner, func() (err error) {
+		h, links, err = hold(Grant{Path: path})
+		return err
+	}) != nil {
+		return wire.Source{}, false
+	}
+	st.fds = append(st.fds, h.fd)
+	return h.source, h.isDir() && s.isHarmless(h.source.Path, links) && !s.holdsSealed(h.source.Path)
+}
+
+// takeSlot locks the first upper directory that no other session is using, since
+// two overlays on one would corrupt it.
+func (st *storage) takeSlot(dir string) (wire.Source, error) {
+	for n := 0; ; n++ {
+		slot := filepath.Join(dir, strconv.Itoa(n))
+		fd, err := unix.Open(slot+"/work", unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+		if errors.Is(err, unix.ENOENT) {
+			if _, err = st.provide(slot + "/upper"); err == nil {
+				err = os.MkdirAll(slot+"/work", 0o700)
+			}
+			if err == nil {
+				fd, err = unix.Open(slot+"/work", unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+			}
+		}
+		if err != nil {
+			return wire.Source{}, fmt.Errorf("open %s: %w", slot, err)
+		}
+		if err := unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
+			_ = unix.Close(fd)
+			continue
+		}
+		st.fds = append(st.fds, fd)
+		h, err := st.provide(slot)
+		return h.source, err
+	}
+}
+
+func (st *storage) close() error {
+	wire.CloseAll(st.fds)
+	if st.temporary == "" {
+		return nil
+	}
+	return hostpath.RemoveAll(st.temporary)
+}
