@@ -45,15 +45,15 @@ func (s noteSigner) Sign(text []byte) ([]byte, error) {
 }
 
 func signCheckpoint(head Head, signer crypto.Signer) ([]byte, error) {
-	verifier, err := noteVerifier(head.Origin, publicKey(signer))
+	verifier, err := noteVerifier(head.Origin, PublicKey(signer))
 	if err != nil {
 		return nil, err
 	}
 	return note.Sign(&note.Note{Text: head.text()}, noteSigner{verifier, signer})
 }
 
-// publicKey returns nil for a signer of another algorithm, which nothing accepts.
-func publicKey(signer crypto.Signer) ed25519.PublicKey {
+// PublicKey returns nil for a signer of another algorithm, which nothing accepts.
+func PublicKey(signer crypto.Signer) ed25519.PublicKey {
 	key, _ := signer.Public().(ed25519.PublicKey)
 	return key
 }

@@ -172,7 +172,7 @@ func (l *Log) refresh(ctx context.Context, tx *sql.Tx) error {
 	if err != nil || l.tip.checkpoint != nil && bytes.Equal(checkpoint, l.tip.checkpoint) {
 		return err
 	}
-	head, err := openCheckpoint(checkpoint, []ed25519.PublicKey{publicKey(l.signer)})
+	head, err := openCheckpoint(checkpoint, []ed25519.PublicKey{PublicKey(l.signer)})
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrCorrupt, err)
 	}

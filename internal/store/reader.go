@@ -47,6 +47,11 @@ func (r *Reader) Find(ctx context.Context, prefix string) ([]Entry, error) {
 	return r.collect(ctx, "WHERE id >= ?1 AND id < ?1 || 'g' LIMIT 2", prefix)
 }
 
+// Last returns the newest entry, or none if the log is empty.
+func (r *Reader) Last(ctx context.Context) ([]Entry, error) {
+	return r.collect(ctx, "ORDER BY seq DESC LIMIT ?1", 1)
+}
+
 func (r *Reader) collect(ctx context.Context, clause string, argument any) (entries []Entry, err error) {
 	err = r.db.read(ctx, func(tx *sql.Tx) error {
 		return eachEntry(ctx, tx, func(e Entry) error {

@@ -60,7 +60,7 @@ func verify(t *testing.T, path string) (Head, error) {
 		return Head{}, err
 	}
 	defer reader.Close()
-	return reader.Verify(t.Context(), publicKey(testKey))
+	return reader.Verify(t.Context(), PublicKey(testKey))
 }
 
 func edit(t *testing.T, path, statements string) {
@@ -232,7 +232,7 @@ func FuzzOpenCheckpoint(f *testing.F) {
 	signed := Head{"chio-node/test", 3, emptyRoot}
 	f.Add(must(signCheckpoint(signed, testKey)))
 	f.Fuzz(func(t *testing.T, checkpoint []byte) {
-		if head, err := openCheckpoint(checkpoint, []ed25519.PublicKey{publicKey(testKey)}); err == nil && head != signed {
+		if head, err := openCheckpoint(checkpoint, []ed25519.PublicKey{PublicKey(testKey)}); err == nil && head != signed {
 			t.Fatalf("accepted %+v", head)
 		}
 	})

@@ -1,0 +1,14 @@
+// Command chio runs native tools in a cage, and signs a receipt for each run.
+package main
+
+import (
+	"os"
+
+	"github.com/chio-node/chio-node/internal/cli"
+	"github.com/chio-node/chio-node/internal/selftest/probe"
+)
+
+func main() {
+	probe.Main()
+	os.Exit(cli.Main(os.Args[1:]))
+}

@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/chio-node/chio-node/internal/node"
+	"github.com/chio-node/chio-node/internal/store"
+	"github.com/chio-node/chio-node/receipt"
+)
+
+func explainCommand(g *globals) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "explain ID",
+		Short: "Say what a receipt records, and why the call ended so",
+		Long:  "Say what a receipt records. ID is its id, a prefix that only it has, or 'last'.",
+		Example: `  chio receipt explain last
+  chio receipt explain 3f9a01c2`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			r, err := findReceipt(command.Context(), g, strings.ToLower(args[0]))
+			if err != nil {
+				return err
+			}
+			lines := describe(&r)
+			if g.json {
+				members := map[string]string{}
+				for _, line := range lines {
+					members[line.name] = line.value
+				}
+				return printJSON(os.Stdout, members)
+			}
+			for _, line := range lines {
+				say("%s: %s", line.name, line.value)
+			}
+			return nil
+		},
+	}
+	addAdminFlag(command)
+	return command
+}
+
+func findReceipt(ctx context.Context, g *globals, id string) (r receipt.Receipt, err error) {
+	settings, err := g.settings()
+	if err != nil {
+		return r, err
+	}
+	log, err := openReceipts(ctx, settings)
+	if err != nil {
+		return r, err
+	}
+	defer log.Close()
+	var found []store.Entry
+	if id == "last" {
+		found, err = log.Last(ctx)
+	} else if id != "" {
+		found, err = log.Find(ctx, id)
+	}
+	switch {
+	case err != nil:
+		return r, err
+	case len(found) == 0:
+		return r, withFix(fmt.Errorf("no receipt %.80q is in %s", id, settings.ReceiptDB), "'chio receipt list' shows those that are")
+	case len(found) > 1:
+		return r, withFix(fmt.Errorf("more than one receipt begins with %q", id), "give more of the id")
+	}
+	if r, err = receipt.Parse(found[0].Text); err == nil {
+		// This shows that the receipt is whole. Whose it is, is for verify to say.
+		key, _ := receipt.ParseKey(r.KernelKey)
+		err = r.Verify(key)
+	}
+	if err != nil {
+		return r, &store.Error{Path: settings.ReceiptDB, Err: errors.Join(store.ErrCorrupt, err)}
+	}
+	return r, nil
+}
+
+type line struct{ name, value string }
+
+func describe(r *receipt.Receipt) []line {
+	var metadata node.Metadata
+	_ = json.Unmarshal(r.Metadata, &metadata)
+	decision := cmp.Or(r.Decision, &receipt.Decision{})
+	none := func(text string) string { return cmp.Or(text, "none") }
+	lines := []line{
+		{"receipt", r.ID},
+		{"schema", receipt.Schema},
+		{"identity", fmt.Sprintf("uid %d on %s, under %s", metadata.UID, metadata.Host, r.CapabilityID)},
+		{"decision", none(string(decision.Verdict))},
+		{"reason", none(decision.Reason)},
+		{"guard", none(decision.Guard)},
+		{"policy_hash", r.PolicyHash},
+		{"scope_diff", "none"},
+		{"parents", "none"},
+		{"repair_hint", none(repairHint(decision))},
+	}
+	for _, evidence := range r.Evidence {
+		if !evidence.Verdict {
+			lines = append(lines, line{"fired", evidence.GuardName + ": " + evidence.Details})
+		}
+	}
+	lines = append(lines, line{"time", time.Unix(int64(r.Timestamp), 0).UTC().Format(time.RFC3339)}, line{"tool", r.ToolName})
+	var parameters struct{ Argv []string }
+	if json.Unmarshal(r.Action.Parameters, &parameters) == nil && len(parameters.Argv) > 0 {
+		lines = append(lines, line{"command", shellWords(parameters.Argv)})
+	}
+	if c := metadata.Cage; c != nil {
+		lines = append(lines, line{"roots", none(shellWords(c.Grants.Roots))}, line{"layers", none(joined(c.Layers))}, line{"waived", none(joined(c.Waived))})
+	}
+	if e := metadata.Execution; e != nil {
+		lines = append(lines, describeExecution(e)...)
+	}
+	return lines
+}
+
+func describeExecution(e *node.Execution) []line {
+	lines := []line{{"ended", fmt.Sprintf("%s with status %d after %.0f ms", e.Ending, e.ExitCode, e.DurationMS)}}
+	var refused, moved []string
+	for _, refusal := range e.Refusals {
+		refused = append(refused, fmt.Sprintf("%s (%s, %d)", strings.TrimSpace(refusal.Kind+" "+refusal.Target), refusal.Layer, refusal.Count))
+	}
+	for _, eviction := range e.Evictions {
+		moved = append(moved, eviction.From)
+	}
+	if len(refused) > 0 {
+		lines = append(lines, line{"refused", joined(refused)})
+	}
+	if len(moved) > 0 {
+		lines = append(lines, line{"moved_aside", shellWords(moved)})
+	}
+	return lines
+}
+
+func repairHint(decision *receipt.Decision) string {
+	switch {
+	case decision.Verdict == receipt.Incomplete:
+		return "the call may have had its effect; look at what it did before you run it again"
+	case decision.Guard == "cage":
+		return "nothing ran; correct the grant that the reason names, or see 'chio doctor'"
+	case decision.Guard == "selftest":
+		return "run 'chio security selftest --evidence DIR', and read the logs there"
+	}
+	return ""
+}

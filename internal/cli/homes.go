@@ -1,0 +1,203 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/chio-node/chio-node/internal/config"
+	"github.com/chio-node/chio-node/internal/hostpath"
+	"github.com/chio-node/chio-node/internal/planner"
+)
+
+func homeCommand(g *globals) *cobra.Command {
+	homes := shelf{g, "home", config.Config.HomesDir}
+	var as string
+	fill := &cobra.Command{
+		Use:   "fill NAME PATH...",
+		Short: "Copy files into a named HOME, which is made if need be",
+		Long:  "Copy files or directories of your own home to the same place in a named HOME. Tools that run with --home NAME can read and change the copies.",
+		Example: `  chio home fill agent ~/.config/agent ~/.vimrc
+  chio home fill agent settings.json --as .config/agent/settings.json`,
+		Args: cobra.MinimumNArgs(2),
+		RunE: func(_ *cobra.Command, args []string) error { return homes.fill(args[0], args[1:], as) },
+	}
+	fill.Flags().StringVar(&as, "as", "", "copy the one PATH to this `PLACE`, relative to the HOME")
+	return group("home", "List, fill and remove the HOMEs that --home keeps", homes.listCommand(), fill, homes.removeCommand())
+}
+
+func cacheCommand(g *globals) *cobra.Command {
+	caches := shelf{g, "cache", config.Config.CachesDir}
+	return group("cache", "List and remove the caches that are kept for each project", caches.listCommand(), caches.removeCommand())
+}
+
+// A shelf is a directory of named trees that tools write.
+type shelf struct {
+	*globals
+	noun  string
+	where func(config.Config) string
+}
+
+func (s shelf) path(name string) (string, error) {
+	settings, err := s.settings()
+	return filepath.Join(s.where(settings), name), errors.Join(err, planner.CheckName(name))
+}
+
+func (s shelf) listCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "list", Short: "List each " + s.noun + " with its size", Example: "  chio " + s.noun + " list", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			settings, err := s.settings()
+			if err != nil {
+				return err
+			}
+			entries, err := os.ReadDir(s.where(settings))
+			if errors.Is(err, fs.ErrNotExist) {
+				return nil
+			}
+			for _, entry := range entries {
+				path := filepath.Join(s.where(settings), entry.Name())
+				if size := treeSize(path); s.json {
+					err = errors.Join(err, printJSON(os.Stdout, struct {
+						Name  string `json:"name"`
+						Path  string `json:"path"`
+						Bytes int64  `json:"bytes"`
+					}{entry.Name(), path, size}))
+				} else {
+					say("%-40s %9.1f MiB", entry.Name(), float64(size)/(1<<20))
+				}
+			}
+			return err
+		},
+	}
+}
+
+func treeSize(dir string) (size int64) {
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			if info, err := entry.Info(); err == nil {
+				size += info.Size()
+			}
+		}
+		return nil
+	})
+	return size
+}
+
+func (s shelf) removeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "remove NAME...", Short: "Remove each named " + s.noun + " with all it holds", Example: "  chio " + s.noun + " remove NAME", Args: cobra.MinimumNArgs(1),
+		RunE: func(_ *cobra.Command, names []string) error {
+			var paths []string
+			for _, name := range names {
+				path, err := s.path(name)
+				if err != nil {
+					return err
+				}
+				if _, err := os.Lstat(path); err != nil {
+					return withFix(fmt.Errorf("no %s is named %q", s.noun, name), "'chio "+s.noun+" list' shows the names")
+				}
+				paths = append(paths, path)
+			}
+			for _, path := range paths {
+				if err := hostpath.RemoveAll(path); err != nil {
+					return err
+				}
+			}
+			return nil
+		},
+	}
+}
+
+func (s shelf) fill(name string, sources []string, as string) error {
+	dir, err := s.path(name)
+	if err != nil {
+		return err
+	}
+	places := make([]string, len(sources))
+	for i, source := range sources {
+		if places[i], err = placeInHome(source, as, len(sources)); err != nil {
+			return err
+		}
+		real, err := filepath.Abs(source)
+		if err == nil {
+			real, err = filepath.EvalSymlinks(real)
+		}
+		if err != nil {
+			return err
+		}
+		if state, _, _ := hostpath.Trace(filepath.Dir(filepath.Dir(dir))); hostpath.Within(state, real) || hostpath.Within(real, state) {
+			return withFix(fmt.Errorf("%s overlaps chio's state directory", source), "name the files that you need from it one by one")
+		}
+		sources[i] = real
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	// A tool may have left links in there. A root follows none that leads out.
+	home, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer home.Close()
+	for i, source := range sources {
+		if err := filepath.WalkDir(source, func(path string, entry fs.DirEntry, err error) error {
+			if err != nil {
+				return err
+			}
+			return copyInto(home, filepath.Join(places[i], hostpath.Below(path, source)), path, entry)
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func placeInHome(source, as string, sources int) (string, error) {
+	if as != "" {
+		if sources > 1 || !filepath.IsLocal(as) {
+			return "", errors.New("--as takes a path inside the HOME, for a single PATH")
+		}
+		return as, nil
+	}
+	path, err := filepath.Abs(source)
+	if home := filepath.Clean(os.Getenv("HOME")); err == nil && hostpath.Within(path, home) {
+		return hostpath.Below(path, home), nil
+	}
+	return "", withFix(fmt.Errorf("%s is not in your home", source), "say where it goes with --as")
+}
+
+func copyInto(home *os.Root, place, source string, entry fs.DirEntry) error {
+	if entry.IsDir() {
+		return home.MkdirAll(filepath.Clean(place), 0o700)
+	}
+	info, err := entry.Info()
+	if err == nil {
+		err = home.MkdirAll(filepath.Dir(place), 0o700)
+	}
+	if err != nil || !info.Mode().IsRegular() && info.Mode().Type() != fs.ModeSymlink {
+		return err
+	}
+	if err := home.Remove(place); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if target, err := os.Readlink(source); err == nil {
+		return home.Symlink(target, place)
+	}
+	from, err := os.Open(source)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	to, err := home.OpenFile(place, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(to, from)
+	return errors.Join(err, to.Close())
+}

@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/chio-node/chio-node/internal/node"
+	"github.com/chio-node/chio-node/internal/store"
+)
+
+func keyCommand(g *globals) *cobra.Command {
+	return group("key", "Show the signing key", &cobra.Command{
+		Use:     "public",
+		Short:   "Print the public key that receipts are signed with, in hex",
+		Example: "  chio key public",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			settings, err := g.settings()
+			if err != nil {
+				return err
+			}
+			key, err := node.SigningKey(settings)
+			if err != nil {
+				return err
+			}
+			public := fmt.Sprintf("%x", store.PublicKey(key))
+			if g.json {
+				return printJSON(os.Stdout, map[string]string{"public_key": public})
+			}
+			say("%s", public)
+			return nil
+		},
+	})
+}

@@ -1,0 +1,165 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/chio-node/chio-node/internal/config"
+	"github.com/chio-node/chio-node/internal/node"
+	"github.com/chio-node/chio-node/internal/store"
+	"github.com/chio-node/chio-node/receipt"
+)
+
+func receiptCommand(g *globals) *cobra.Command {
+	return group("receipt", "List, explain and verify receipts", listCommand(g), explainCommand(g), verifyCommand(g))
+}
+
+// recoverCalls starts the engine, which closes the calls of processes that died.
+func recoverCalls(ctx context.Context, settings config.Config) error {
+	engine, err := node.Start(ctx, settings)
+	if err != nil {
+		return err
+	}
+	return errors.Join(engine.Ready(), engine.Close())
+}
+
+// openReceipts opens the log for reading, with every run on record. A log that is
+// damaged, or is another host's, can still be read.
+func openReceipts(ctx context.Context, settings config.Config) (*store.Reader, error) {
+	present := func(path string) bool {
+		info, err := os.Stat(path)
+		return err == nil && info.Size() > 0
+	}
+	if present(settings.ReceiptDB) && present(settings.SessionDB) {
+		if err := recoverCalls(ctx, settings); err != nil && !errors.Is(err, store.ErrCorrupt) {
+			remark("unfinished runs, if any, are not closed: %s", oneLine(err))
+		}
+	}
+	return store.OpenReader(ctx, settings.ReceiptDB)
+}
+
+func addAdminFlag(command *cobra.Command) {
+	command.Flags().Bool("admin-all", false, "include every caller's receipts, as is always so without a node")
+}
+
+// A filter picks receipts. Its zero value picks all.
+type filter struct {
+	tool, verdict, session string
+	since, until           moment
+}
+
+func (f *filter) picks(text []byte) bool {
+	if *f == (filter{}) {
+		return true
+	}
+	var r struct {
+		Timestamp int64
+		ToolName  string `json:"tool_name"`
+		Decision  receipt.Decision
+		Metadata  struct{ Session string }
+	}
+	if json.Unmarshal(text, &r) != nil {
+		return true // show what is damaged, rather than hide it
+	}
+	matches := func(wanted, value string) bool { return wanted == "" || wanted == value }
+	return matches(f.tool, r.ToolName) && matches(f.verdict, string(r.Decision.Verdict)) && matches(f.session, r.Metadata.Session) &&
+		(f.since.IsZero() || r.Timestamp >= f.since.Unix()) && (f.until.IsZero() || r.Timestamp < f.until.Unix())
+}
+
+// A moment is a flag's time, date, or duration before now.
+type moment struct{ time.Time }
+
+func (m *moment) Set(text string) (err error) {
+	if ago, err := time.ParseDuration(text); err == nil {
+		m.Time = time.Now().Add(-ago)
+		return nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
+		if m.Time, err = time.ParseInLocation(layout, text, time.Local); err == nil {
+			return nil
+		}
+	}
+	return errors.New("it is none of 2h, 2026-01-31 and 2026-01-31T09:00:00Z")
+}
+
+func (*moment) String() string { return "" }
+func (*moment) Type() string   { return "TIME" }
+
+func listCommand(g *globals) *cobra.Command {
+	var f filter
+	var follow bool
+	var limit uint
+	command := &cobra.Command{
+		Use:   "list",
+		Short: "Print receipts, one a line, oldest first",
+		Example: `  chio receipt list --since 2h --decision deny
+  chio receipt list --follow | jq .action.parameters.argv`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			verdicts := []receipt.Verdict{receipt.Allow, receipt.Deny, receipt.Cancelled, receipt.Incomplete}
+			if f.verdict != "" && !slices.Contains(verdicts, receipt.Verdict(f.verdict)) {
+				return withFix(fmt.Errorf("no decision is named %q", f.verdict), "use one of: "+joined(verdicts))
+			}
+			return list(command.Context(), g, &f, limit, follow)
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&f.tool, "tool", "", "only calls of the tool `NAME`")
+	flags.StringVar(&f.verdict, "decision", "", "only this `VERDICT`: allow, deny, cancelled or incomplete")
+	flags.StringVar(&f.session, "session", "", "only calls in the session `ID`")
+	flags.Var(&f.since, "since", "only from this time, date, or duration ago")
+	flags.Var(&f.until, "until", "only before this time, date, or duration ago")
+	flags.UintVar(&limit, "limit", 0, "stop after `N` receipts")
+	flags.BoolVar(&follow, "follow", false, "go on printing receipts as they are signed")
+	addAdminFlag(command)
+	return command
+}
+
+const followInterval = 200 * time.Millisecond
+
+func list(ctx context.Context, g *globals, f *filter, limit uint, follow bool) error {
+	settings, err := g.settings()
+	if err == nil && follow && g.overrides.ReceiptDB == "" {
+		if _, missing := os.Stat(settings.ReceiptDB); missing != nil {
+			err = recoverCalls(ctx, settings) // makes the log, so that there is one to follow
+		}
+	}
+	if err != nil {
+		return err
+	}
+	log, err := openReceipts(ctx, settings)
+	if errors.Is(err, fs.ErrNotExist) && g.overrides.ReceiptDB == "" {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer log.Close()
+	out := bufio.NewWriter(os.Stdout)
+	for position, printed := int64(0), uint(0); ; {
+		entries, err := log.After(ctx, position)
+		for _, entry := range entries {
+			if position = entry.Position; !f.picks(entry.Text) {
+				continue
+			}
+			fmt.Fprintln(out, printableJSON(entry.Text))
+			if printed++; printed == limit {
+				return out.Flush()
+			}
+		}
+		if err := errors.Join(err, out.Flush()); err != nil || len(entries) == 0 && !follow {
+			return err
+		}
+		if len(entries) == 0 {
+			time.Sleep(followInterval)
+		}
+	}
+}

@@ -1,0 +1,98 @@
+// Package cli is the chio command line.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/chio-node/chio-node/internal/config"
+	"github.com/chio-node/chio-node/internal/node"
+)
+
+// globals are the options of every command.
+type globals struct {
+	overrides config.Overrides
+	node      string
+	json      bool
+}
+
+// An exitStatus ends a command that has said all it has to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
+
+// Main runs a command, and returns the process's exit status.
+func Main(args []string) int {
+	root := Root()
+	root.SetArgs(args)
+	command, err := root.ExecuteContextC(context.Background())
+	if status, ok := errors.AsType[exitStatus](err); ok || err == nil {
+		return int(status)
+	}
+	printError(err, command.CommandPath())
+	if command.Name() == "run" {
+		return node.StatusFailed
+	}
+	return 1
+}
+
+// Root returns the tree of commands.
+func Root() *cobra.Command {
+	g := &globals{}
+	root := &cobra.Command{
+		Use:   "chio",
+		Short: "Run native tools in a cage, with a signed receipt for each run",
+		Example: `  chio run -- make test
+  chio why .env
+  chio receipt explain last`,
+		Version: version(), SilenceErrors: true, SilenceUsage: true,
+	}
+	flags := root.PersistentFlags()
+	flags.StringVar(&g.overrides.File, "config", "", "configuration `FILE` (default $XDG_CONFIG_HOME/chio/config.yaml)")
+	flags.StringVar(&g.overrides.StateDir, "state-dir", "", "`DIR` for the key, records and caches (default $CHIO_STATE_DIR, else $XDG_STATE_HOME/chio)")
+	flags.StringVar(&g.overrides.SessionDB, "session-db", "", "admission database `FILE` (default sessions.db in the state directory)")
+	flags.StringVar(&g.overrides.ReceiptDB, "receipt-db", "", "receipt database `FILE` (default receipts.db in the state directory)")
+	flags.StringVar(&g.node, "node", "", "a node's `SOCKET`, or none to work without one (default $CHIO_NODE)")
+	flags.BoolVar(&g.json, "json", false, "print JSON")
+	root.AddCommand(runCommand(g), whyCommand(g), doctorCommand(g), receiptCommand(g), keyCommand(g),
+		homeCommand(g), cacheCommand(g), profileCommand(g), securityCommand(g))
+	return root
+}
+
+// group returns a command that only holds others. Unlike cobra's own, it fails on
+// a misspelt one.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	command := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error { return command.Help() }}
+	command.AddCommand(commands...)
+	return command
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+func (g *globals) settings() (config.Config, error) {
+	if socket := cmp.Or(g.node, os.Getenv("CHIO_NODE"), "none"); socket != "none" {
+		return config.Config{}, withFix(fmt.Errorf("cannot use a node at %s: this build works embedded only", socket), "pass --node none, or unset CHIO_NODE")
+	}
+	return config.Load(g.overrides)
+}
+
+// printJSON writes a result on one line.
+func printJSON[T any](to *os.File, value T) error {
+	text, err := json.Marshal(value)
+	if err == nil {
+		_, err = fmt.Fprintln(to, printableJSON(text))
+	}
+	return err
+}

@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/chio-node/chio-node/cage"
+	"github.com/chio-node/chio-node/internal/node"
+)
+
+func runCommand(g *globals) *cobra.Command {
+	var grants grantFlags
+	var quiet bool
+	command := &cobra.Command{
+		Use:   "run [flags] -- COMMAND [ARG...]",
+		Short: "Run a tool in a cage",
+		Long: `Run a tool in a cage, and sign a receipt for the run.
+
+With no flags, the tool may write the current directory, and read the system
+and the toolchains on your PATH. Secret files are hidden, and the hooks and
+configuration of git repositories are read-only. It has a HOME and a /tmp of
+its own, and no network. Flags that name a path, glob or variable can be repeated.
+
+The exit status is the tool's own, or 128+n for signal n, 124 for a timeout,
+125 if chio failed, 126 if the tool may not be run, and 127 if it was not found.`,
+		Example: `  chio run -- make test
+  chio run --read ../library --reveal .env --timeout 10m -- npm test
+  chio run --profile debug -- strace -f ./server
+  chio run --home agent -- bash`,
+		DisableFlagsInUseLine: true,
+		RunE: func(command *cobra.Command, argv []string) error {
+			if len(argv) == 0 || argv[0] == "" {
+				return withFix(errors.New("no command is given"), "put it after --, as in: chio run -- make test")
+			}
+			return run(command.Context(), g, &grants, argv, quiet)
+		},
+	}
+	grants.register(command, g)
+	command.Flags().BoolVar(&quiet, "quiet", false, "print no summary of refusals")
+	command.Flags().SetInterspersed(false)
+	return command
+}
+
+func run(ctx context.Context, g *globals, grants *grantFlags, argv []string, quiet bool) error {
+	settings, err := g.settings()
+	if err != nil {
+		return err
+	}
+	engine, err := node.Start(ctx, settings)
+	if err != nil {
+		return err
+	}
+	launch, err := grants.plan(settings)
+	if err != nil {
+		return errors.Join(err, engine.Close())
+	}
+	session := node.OpenSession(ctx, launch, cage.Options{SingleCall: true})
+	defer func() {
+		var sessionErr error
+		var closing sync.WaitGroup
+		closing.Go(func() { sessionErr = session.Close() })
+		engineErr := engine.Close()
+		if closing.Wait(); engineErr != nil || sessionErr != nil {
+			remark("%s", oneLine(errors.Join(engineErr, sessionErr)))
+		}
+	}()
+
+	job := newJob(argv)
+	reply, err := engine.Dispatch(ctx, session, job.call)
+	job.finish()
+	if session.Refusal() == nil {
+		s := summary{view: session.View(), launch: &launch, argv: argv, reply: &reply, output: job.lastOutput()}
+		s.print(quiet, g.json)
+	}
+	if err != nil {
+		return err
+	}
+	status := node.ExitStatus(&reply.Result)
+	if reply.Result.Cause != nil {
+		printError(startError(session.View(), &launch, argv[0], &reply.Result), "chio run")
+	}
+	if err := reply.Result.OutputErr; err != nil && reply.Result.Ending != cage.TimedOut {
+		printError(&advisedError{errors.Join(errors.New("some of the tool's output was lost"), err), codeIO, "check where stdout and stderr lead"}, "chio run")
+		status = node.StatusFailed
+	}
+	if status == 0 {
+		return nil
+	}
+	return exitStatus(status)
+}
+
+func sameFile(a, b *os.File) bool {
+	first, firstErr := a.Stat()
+	second, secondErr := b.Stat()
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+}

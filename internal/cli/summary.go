@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+
+	"github.com/chio-node/chio-node/cage"
+	"github.com/chio-node/chio-node/internal/node"
+	"github.com/chio-node/chio-node/internal/planner"
+)
+
+// A summary tells the user, after a run, what the cage stood in the way of.
+type summary struct {
+	view   node.View
+	launch *planner.Launch
+	argv   []string
+	reply  *node.Reply
+	output string // the end of it
+}
+
+// maxSummaryLines bounds each part of a summary. The receipt has the rest.
+const maxSummaryLines = 8
+
+func (s *summary) print(quiet, asJSON bool) {
+	// Even a quiet run must not keep it from the user that their files were moved.
+	var lines []string
+	for _, eviction := range s.reply.Result.Evictions {
+		lines = append(lines, fmt.Sprintf("%s is protected, and appeared during the run; it is now %s (to allow it: --reveal %s)",
+			eviction.From, eviction.To, shellWord(cage.Literal(eviction.From))))
+	}
+	if !quiet {
+		lines = slices.Concat(lines, s.launch.Notes, s.warnings(), s.ending(), s.refusals(), s.pathHints())
+	}
+	id := s.reply.Receipt.ID
+	if asJSON && id != "" {
+		_ = printJSON(os.Stderr, struct {
+			ReceiptID string   `json:"receipt_id"`
+			Summary   []string `json:"summary"`
+		}{id, append([]string{}, lines...)})
+		return
+	}
+	for _, line := range lines {
+		remark("%s", line)
+	}
+	if len(lines) > 0 && id != "" && !quiet {
+		remark("receipt %s", id)
+	}
+}
+
+func (s *summary) warnings() (lines []string) {
+	if covered := s.view.Covered(); len(covered) > 0 && !slices.Contains(s.view.Layers(), cage.Namespaces) {
+		lines = append(lines, fmt.Sprintf("without namespaces, nothing was hidden or protected: %s and %d more were open", covered[0].Path, len(covered)-1))
+	}
+	for _, cache := range s.view.ColdCaches() {
+		lines = append(lines, "the host's cache "+cache+" was not shown, as the state directory's file system cannot hold an overlay")
+	}
+	return lines
+}
+
+func (s *summary) ending() (lines []string) {
+	result := &s.reply.Result
+	if result.Ending == cage.TimedOut {
+		lines = append(lines, fmt.Sprintf("timed out after %v (to allow more: --timeout)", s.launch.Timeout))
+	}
+	if result.OutOfMemory {
+		lines = append(lines, "a process was killed at the memory limit (to allow more: --memory)")
+	}
+	if result.OutOfPids {
+		lines = append(lines, "a new process or thread was refused at the limit (to allow more: --pids)")
+	}
+	if result.Signal == syscall.SIGSYS {
+		lines = append(lines, "the tool was killed by SIGSYS, as a 32-bit program is (to allow it: --without seccomp)")
+	}
+	return lines
+}
+
+var seccompAdvice = map[string]string{
+	"namespace":          "a new namespace: no sandbox or container can start inside the cage, so turn the tool's own off",
+	"mount":              "a mount or chroot: no sandbox or container can start inside the cage, so turn the tool's own off",
+	"trace":              "tracing a process (to allow it: --profile debug)",
+	"keyring":            "the kernel's keyrings (to allow them: --without seccomp)",
+	"bpf":                "bpf or perf events (to allow them: --without seccomp)",
+	"terminal injection": "typing into the terminal (to allow it: --without seccomp)",
+	"set-id mode":        "a set-uid or set-gid mode (to allow it: --without seccomp)",
+}
+
+func (s *summary) refusals() (lines []string) {
+	listed, unlisted := 0, 0
+	for _, refusal := range s.reply.Result.Refusals {
+		times := ""
+		if refusal.Count > 1 {
+			times = fmt.Sprintf(" %d times", refusal.Count)
+		}
+		switch {
+		case refusal.Layer == cage.Seccomp:
+			lines = append(lines, fmt.Sprintf("refused%s: %s", times, seccompAdvice[refusal.Kind]))
+		case refusal.Target == "" || listed == maxSummaryLines:
+			unlisted += refusal.Count
+		default:
+			listed++
+			lines = append(lines, fmt.Sprintf("refused%s: %s to %s: the cage has no network", times, refusal.Kind, refusal.Target))
+		}
+	}
+	if unlisted > 0 {
+		lines = append(lines, "refused: "+plural(unlisted, "more attempt", "more attempts")+" to use the network")
+	}
+	return lines
+}

@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/chio-node/chio-node/cage"
+)
+
+func whyCommand(g *globals) *cobra.Command {
+	var grants grantFlags
+	command := &cobra.Command{
+		Use:   "why [flags] PATH",
+		Short: "Say whether a tool could read or write a path, and why",
+		Long:  "Say what 'chio run' with the same flags would let a tool do with a path, and which grant or rule decides. Nothing is run.",
+		Example: `  chio why .env
+  chio why --read ../library ../library/go.mod`,
+		Args: cobra.ExactArgs(1), DisableFlagsInUseLine: true,
+		RunE: func(_ *cobra.Command, args []string) error { return why(g, &grants, args[0]) },
+	}
+	grants.register(command, g)
+	return command
+}
+
+func why(g *globals, grants *grantFlags, path string) error {
+	settings, err := g.settings()
+	if err != nil {
+		return err
+	}
+	launch, err := grants.plan(settings)
+	if err != nil {
+		return err
+	}
+	if path == "" {
+		return errors.New("the path is empty")
+	} else if !filepath.IsAbs(path) {
+		dir, err := os.Getwd()
+		if err != nil {
+			return err
+		}
+		path = dir + "/" + path
+	}
+	sight, err := cage.Explain(launch.Plan, path)
+	if err != nil {
+		return err
+	}
+	answer := struct {
+		Path     string `json:"path"`
+		Visible  bool   `json:"visible"`
+		Writable bool   `json:"writable"`
+		Reason   string `json:"reason"`
+		Allow    string `json:"to_allow,omitempty"`
+	}{sight.Path, sight.Readable, sight.Writable, explain(&sight), allowing(&sight)}
+	if g.json {
+		return printJSON(os.Stdout, answer)
+	}
+	yes := map[bool]string{true: "yes", false: "no"}
+	say("path:     %s", answer.Path)
+	say("visible:  %s", yes[answer.Visible])
+	say("writable: %s", yes[answer.Writable])
+	say("reason:   %s", answer.Reason)
+	if answer.Allow != "" {
+		say("to allow: %s", answer.Allow)
+	}
+	return nil
+}
+
+// explain words what decides, so that it can follow "PATH is".
+func explain(sight *cage.Sight) string {
+	grant, rule := sight.Grant, sight.Rule
+	switch {
+	case sight.Private:
+		return "not granted; the session has a directory of its own in that place"
+	case grant.Path == "":
+		return "not granted"
+	case rule.Effect == cage.Hide || rule.Effect == cage.Protect:
+		return map[cage.Effect]string{cage.Hide: "hidden", cage.Protect: "protected"}[rule.Effect] + " by " + describeRule(sight)
+	}
+	kind := map[cage.Access]string{cage.Root: "root", cage.Socket: "socket", cage.Device: "device"}[grant.Access]
+	reason := fmt.Sprintf("in the %s %s (from %s)", cmp.Or(kind, "read-only path"), grant.Path, grant.Origin)
+	if rule.Effect == cage.Reveal {
+		reason += ", revealed by " + describeRule(sight)
+	}
+	if sight.ByMode {
+		reason += ", but its permissions allow less, and a tool has no privilege over them"
+	}
+	return reason
+}
+
+func describeRule(sight *cage.Sight) string {
+	if sight.Rule.Glob == "" || sight.Final {
+		return sight.Rule.Origin
+	}
+	return fmt.Sprintf("%s (from %s)", shellWord(sight.Rule.Glob), sight.Rule.Origin)
+}
+
+// allowing returns the flag that would give a tool more of a path, if one would.
+func allowing(sight *cage.Sight) string {
+	info, err := os.Stat(sight.Path)
+	switch {
+	case sight.Writable:
+		return ""
+	case err == nil && info.Mode().Type() == os.ModeSocket:
+		return "--socket " + shellWord(sight.Path)
+	case err == nil && info.Mode().Type()&os.ModeDevice != 0:
+		return "--device " + shellWord(sight.Path)
+	case sight.Final, sight.ByMode:
+		return ""
+	case sight.Rule.Effect == cage.Hide || sight.Rule.Effect == cage.Protect:
+		return "--reveal " + revealWord(sight.Path, sight.Grant.Path, nil)
+	case sight.Readable || err != nil:
+		return "--root " + shellWord(nearestDir(sight.Path))
+	}
+	return "--read " + shellWord(sight.Path)
+}

@@ -1,0 +1,117 @@
+// Package node is the engine that takes a call from its caller to a cage, and
+// sees that it is on record: captured before dispatch, and signed afterwards.
+package node
+
+import (
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/chio-node/chio-node/internal/config"
+	"github.com/chio-node/chio-node/internal/hostpath"
+	"github.com/chio-node/chio-node/internal/store"
+)
+
+// An Engine is safe for concurrent use.
+type Engine struct {
+	settings config.Config
+	now      func() time.Time
+
+	opened   chan struct{}
+	openErr  error
+	key      ed25519.PrivateKey
+	log      *store.Log
+	captures *store.Captures
+}
+
+// Start opens the stores and closes the calls that an earlier process left
+// unfinished. That goes on in the background, so that a cage can be built
+// meanwhile. Whatever needs the stores waits for it, and gets its error.
+func Start(ctx context.Context, settings config.Config) (*Engine, error) {
+	if sameFile(settings.SessionDB, settings.ReceiptDB) {
+		return nil, errors.New("durable admission database must not alias receipt database")
+	}
+	if err := os.MkdirAll(settings.StateDir, 0o700); err != nil {
+		return nil, &store.Error{Path: settings.StateDir, Err: errors.Unwrap(err)}
+	}
+	e := &Engine{settings: settings, now: time.Now, opened: make(chan struct{})}
+	go func() {
+		defer close(e.opened)
+		e.openErr = e.open(ctx)
+	}()
+	if len(settings.LooseDatabases()) > 0 {
+		// They may lie in a root, and a cage can cover only the files that exist.
+		<-e.opened
+	}
+	return e, nil
+}
+
+func sameFile(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	if firstErr == nil && secondErr == nil {
+		return os.SameFile(first, second)
+	}
+	a, _, _ = hostpath.Trace(a)
+	b, _, _ = hostpath.Trace(b)
+	return a == b
+}
+
+func (e *Engine) open(ctx context.Context) (err error) {
+	if e.key, err = SigningKey(e.settings); err != nil {
+		return err
+	}
+	if e.log, err = store.OpenLog(ctx, e.settings.ReceiptDB, e.key); err != nil {
+		return err
+	}
+	if e.captures, err = store.OpenCaptures(ctx, e.settings.SessionDB); err != nil {
+		return err
+	}
+	if err := e.log.Ready(ctx); err != nil {
+		return err
+	}
+	return e.recover(ctx)
+}
+
+// SigningKey returns the state directory's key, which it makes on first use.
+func SigningKey(settings config.Config) (ed25519.PrivateKey, error) {
+	// A key is made before its log, so look at the log first.
+	log, logErr := os.Stat(settings.ReceiptDB)
+	key, err := store.ReadKey(settings.KeyFile())
+	if !errors.Is(err, fs.ErrNotExist) {
+		return key, err
+	}
+	if logErr == nil && log.Size() > 0 {
+		return nil, &store.Error{Path: settings.ReceiptDB, Err: fmt.Errorf("%w: its key, %s, is missing", store.ErrCorrupt, settings.KeyFile())}
+	}
+	if err := os.MkdirAll(settings.StateDir, 0o700); err != nil {
+		return nil, err
+	}
+	return store.CreateKey(settings.KeyFile())
+}
+
+// Ready waits until the stores are open.
+func (e *Engine) Ready() error {
+	<-e.opened
+	return e.openErr
+}
+
+// Close releases the stores. A call that is still running becomes incomplete.
+func (e *Engine) Close() error {
+	<-e.opened
+	var logErr, capturesErr error
+	var closing sync.WaitGroup
+	if e.captures != nil {
+		closing.Go(func() { capturesErr = e.captures.Close() })
+	}
+	if e.log != nil {
+		logErr = e.log.Close()
+	}
+	closing.Wait()
+	return errors.Join(logErr, capturesErr)
+}

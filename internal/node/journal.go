@@ -1,0 +1,125 @@
+package node
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/chio-node/chio-node/internal/canonical"
+	"github.com/chio-node/chio-node/internal/redact"
+	"github.com/chio-node/chio-node/internal/store"
+	"github.com/chio-node/chio-node/receipt"
+)
+
+// toolServer is the name under which the host's native tools are served.
+const toolServer = "chio-node"
+
+// An entry is a receipt in the making. Its JSON is what a capture holds.
+type entry struct {
+	Receipt  receipt.Receipt `json:"receipt"`
+	Metadata Metadata        `json:"metadata"`
+	capture  *store.Capture
+}
+
+func newID(kind string) string { return kind + "-" + strings.ToLower(rand.Text()) }
+
+// newEntry starts the record of a call by this process's user.
+func (e *Engine) newEntry(tool string, parameters json.RawMessage) (*entry, error) {
+	action, err := receipt.NewAction(parameters)
+	if err != nil {
+		return nil, err
+	}
+	host, err := os.Hostname()
+	if err != nil {
+		return nil, err
+	}
+	return &entry{
+		Receipt: receipt.Receipt{
+			Kind: receipt.MediatedDecision, ToolServer: toolServer, ToolName: tool, Action: action, TenantID: e.settings.Tenant,
+			ToolOrigin: receipt.CallerExecuted, RedactionMode: receipt.NotRedacted,
+		},
+		Metadata: Metadata{Context: Context{RequestID: newID("call")}, Host: redact.Text(host), UID: os.Geteuid()},
+	}, nil
+}
+
+// capture returns once the call is on disk, and its receipt has room.
+func (e *Engine) capture(ctx context.Context, en *entry) error {
+	if err := e.Ready(); err != nil {
+		return err
+	}
+	en.Metadata.CapturedAt = e.now().Unix()
+	draft, err := json.Marshal(en)
+	if err != nil {
+		return err
+	}
+	if len(draft) > receipt.MaxSize/2 {
+		return errors.New("the call is too large to record")
+	}
+	if err := e.log.Room(len(draft)); err != nil {
+		return err
+	}
+	capture, err := e.captures.Add(ctx, en.Metadata.Context.RequestID, draft)
+	en.capture = &capture
+	return err
+}
+
+// conclude signs the call's one receipt, and returns once that is on disk. A nil
+// output is none.
+func (e *Engine) conclude(ctx context.Context, en *entry, decision receipt.Decision, output json.RawMessage) (r receipt.Receipt, err error) {
+	if err := e.Ready(); err != nil {
+		return r, err
+	}
+	return e.sign(context.WithoutCancel(ctx), en, decision, output)
+}
+
+func (e *Engine) sign(ctx context.Context, en *entry, decision receipt.Decision, output json.RawMessage) (r receipt.Receipt, err error) {
+	callID := en.Metadata.Context.RequestID
+	decision.Reason = redact.Text(decision.Reason)
+	r = en.Receipt
+	r.ID, r.Timestamp, r.Decision = callID, uint64(e.now().Unix()), &decision
+	if decision.Verdict == receipt.Deny {
+		r.Evidence = append(r.Evidence, receipt.Evidence{GuardName: decision.Guard, Details: "action=deny; reason=" + decision.Reason})
+	}
+	if output, err = canonical.Marshal(output); err != nil {
+		return r, err
+	}
+	r.ContentHash = canonical.Hash(output)
+	if r.Metadata, err = json.Marshal(en.Metadata); err != nil {
+		return r, err
+	}
+	if r, err = receipt.Sign(r, e.key); err != nil {
+		return r, err
+	}
+	if err := e.log.Append(ctx, callID, r); err != nil && !errors.Is(err, store.ErrSettled) {
+		return r, err
+	}
+	if en.capture != nil {
+		// If this fails, recovery finds the receipt and settles the capture then.
+		_ = e.captures.Settle(ctx, *en.capture)
+	}
+	return r, nil
+}
+
+// recover gives each call whose process died one receipt, which says so. The call
+// is not run again, since it may have had its effect.
+func (e *Engine) recover(ctx context.Context) error {
+	abandoned, err := e.captures.Abandoned(ctx)
+	if err != nil {
+		return err
+	}
+	for _, capture := range abandoned {
+		en := entry{capture: &capture}
+		if err := json.Unmarshal(capture.Draft, &en); err != nil || en.Metadata.Context.RequestID != capture.CallID {
+			return &store.Error{Path: e.settings.SessionDB, Err: fmt.Errorf("%w: the capture of %s is unreadable", store.ErrCorrupt, capture.CallID)}
+		}
+		decision := receipt.Decision{Verdict: receipt.Incomplete, Reason: "chio ended before it recorded the call's outcome"}
+		if _, err := e.sign(ctx, &en, decision, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}

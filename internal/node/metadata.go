@@ -1,0 +1,115 @@
+package node
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/chio-node/chio-node/cage"
+	"github.com/chio-node/chio-node/internal/planner"
+	"github.com/chio-node/chio-node/internal/redact"
+)
+
+// Metadata is what the engine tells an auditor in a receipt.
+type Metadata struct {
+	Context    Context `json:"receipt_context"`
+	Host       string  `json:"host"`
+	UID        int     `json:"uid"`
+	Session    string  `json:"session,omitempty"`
+	CapturedAt int64   `json:"captured_at,omitempty"` // Unix seconds
+	// OriginalParameterHash is that of the parameters before they were redacted.
+	OriginalParameterHash string `json:"original_parameter_hash,omitempty"`
+
+	Cage      *Confinement    `json:"cage,omitempty"`
+	Execution *Execution      `json:"execution,omitempty"`
+	Selftest  json.RawMessage `json:"selftest,omitempty"`
+}
+
+// Context identifies the call.
+type Context struct {
+	RequestID string `json:"request_id"`
+}
+
+// Confinement says how a tool was held. A call that was denied has no layers.
+type Confinement struct {
+	Layers      []cage.Layer `json:"layers"`
+	LandlockABI int          `json:"landlock_abi,omitempty"`
+	Waived      []cage.Layer `json:"waived"`
+	// Unavailable lists the layers that the kernel does not offer to this user.
+	Unavailable []cage.Layer `json:"unavailable,omitempty"`
+	Grants      Grants       `json:"grants"`
+}
+
+// Grants is all that a session was allowed. The hash of its canonical JSON is the
+// receipt's policy hash.
+type Grants struct {
+	Roots      []string     `json:"roots,omitempty"`
+	Read       []string     `json:"read,omitempty"`
+	Toolchains []string     `json:"toolchains,omitempty"`
+	Sockets    []string     `json:"sockets,omitempty"`
+	Devices    []string     `json:"devices,omitempty"`
+	Rules      []string     `json:"rules,omitempty"`
+	Env        []string     `json:"env,omitempty"` // names, never values
+	Home       string       `json:"home,omitempty"`
+	HostCaches []string     `json:"host_caches,omitempty"`
+	Seccomp    string       `json:"seccomp,omitempty"`
+	Limits     cage.Limits  `json:"limits,omitzero"`
+	TimeoutMS  int64        `json:"timeout_ms,omitempty"`
+	Without    []cage.Layer `json:"without,omitempty"`
+}
+
+// Execution says how a tool ended.
+type Execution struct {
+	Executable  string          `json:"executable,omitempty"`
+	DurationMS  float64         `json:"duration_ms"`
+	Ending      cage.Ending     `json:"ending"`
+	ExitCode    int             `json:"exit_code"`
+	Signal      string          `json:"signal,omitempty"`
+	OutOfMemory bool            `json:"out_of_memory,omitempty"`
+	OutOfPids   bool            `json:"out_of_pids,omitempty"`
+	Refusals    []cage.Refusal  `json:"refusals,omitempty"`
+	Evictions   []cage.Eviction `json:"evictions,omitempty"`
+}
+
+func describeGrants(launch *planner.Launch, inForce []cage.Grant) Grants {
+	plan := &launch.Plan
+	g := Grants{
+		Home: launch.HomeName, Seccomp: plan.Seccomp, Limits: plan.Limits, TimeoutMS: launch.Timeout.Milliseconds(),
+		Without: slices.Compact(slices.Sorted(slices.Values(plan.Without))),
+	}
+	lists := map[cage.Access]*[]string{
+		cage.Root: &g.Roots, cage.Read: &g.Read, cage.Toolchain: &g.Toolchains, cage.Socket: &g.Sockets, cage.Device: &g.Devices,
+	}
+	for _, grant := range inForce {
+		*lists[grant.Access] = append(*lists[grant.Access], grant.Path)
+	}
+	for _, rule := range plan.Rules {
+		g.Rules = append(g.Rules, strings.TrimSpace(string(rule.Effect)+" "+string(rule.Only))+": "+rule.Glob)
+	}
+	for _, variable := range launch.Env {
+		name, _, _ := strings.Cut(variable, "=")
+		g.Env = append(g.Env, name)
+	}
+	slices.Sort(g.Env)
+	for _, cache := range plan.Home.Caches {
+		if cache.Beneath != "" {
+			g.HostCaches = append(g.HostCaches, cache.Beneath)
+		}
+	}
+	return g
+}
+
+// maxEvictions bounds those that a receipt lists. The user is told of all.
+const maxEvictions = 100
+
+func describeExecution(result *cage.Result) *Execution {
+	e := &Execution{
+		Executable: redact.Text(result.Executable), DurationMS: float64(result.Duration.Microseconds()) / 1000,
+		Ending: result.Ending, ExitCode: ExitStatus(result), OutOfMemory: result.OutOfMemory, OutOfPids: result.OutOfPids,
+		Refusals: result.Refusals, Evictions: result.Evictions[:min(len(result.Evictions), maxEvictions)],
+	}
+	if result.Signal != 0 {
+		e.Signal = SignalName(result.Signal)
+	}
+	return e
+}

@@ -1,0 +1,84 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/chio-node/chio-node/cage"
+	"github.com/chio-node/chio-node/internal/cgroup"
+	"github.com/chio-node/chio-node/internal/planner"
+	"github.com/chio-node/chio-node/systemd"
+)
+
+// A Session is a cage session, or the reason why there is none. In that case its
+// calls are denied, and each denial is signed.
+type Session struct {
+	id          string
+	launch      planner.Launch
+	confinement Confinement
+	cage        *cage.Session
+	refusal     error
+}
+
+// OpenSession builds the cage for a launch. The caller must close the session.
+func OpenSession(ctx context.Context, launch planner.Launch, options cage.Options) *Session {
+	s := &Session{id: newID("session"), launch: launch}
+	if s.refusal = secureControllers(ctx, launch.Plan.Limits); s.refusal == nil {
+		s.cage, s.refusal = cage.Open(ctx, launch.Plan, options)
+	}
+	c := &s.confinement
+	if s.refusal != nil {
+		c.Layers, c.Grants = []cage.Layer{}, describeGrants(&launch, launch.Plan.Grants)
+	} else {
+		c.Layers, c.LandlockABI, c.Grants = s.cage.Layers(), s.cage.LandlockABI(), describeGrants(&launch, s.cage.Grants())
+	}
+	c.Waived = append([]cage.Layer{}, c.Grants.Without...)
+	if c.Layers == nil {
+		c.Layers = []cage.Layer{}
+	}
+	if s.refusal == nil && !slices.Contains(c.Layers, cage.EBPF) && !slices.Contains(c.Waived, cage.EBPF) {
+		c.Unavailable = []cage.Layer{cage.EBPF}
+	}
+	return s
+}
+
+// secureControllers asks systemd for a cgroup if the process's own will not do.
+func secureControllers(ctx context.Context, limits cage.Limits) error {
+	controllers := limits.Controllers()
+	if len(controllers) == 0 || cgroup.Enable(controllers) == nil {
+		return nil
+	}
+	if _, err := os.Stat("/run/systemd/system"); errors.Is(err, os.ErrNotExist) {
+		return nil // the cage says what is wrong with the cgroup
+	}
+	if err := systemd.EnterScope(ctx, "chio session"); err != nil {
+		return fmt.Errorf("%w: %w", cage.ErrLimits, err)
+	}
+	return nil
+}
+
+// Refusal returns why the session has no cage, or nil.
+func (s *Session) Refusal() error { return s.refusal }
+
+// A View answers questions about a session's cage. It cannot run anything.
+type View interface {
+	Layers() []cage.Layer
+	LandlockABI() int
+	Explain(path string) (cage.Sight, error)
+	Covered() []cage.Sight
+	ColdCaches() []string
+}
+
+// View must not be used if the session has a refusal.
+func (s *Session) View() View { return s.cage }
+
+// Close ends the session's calls and removes its cages.
+func (s *Session) Close() error {
+	if s.cage == nil {
+		return nil
+	}
+	return s.cage.Close()
+}

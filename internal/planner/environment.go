@@ -1,0 +1,118 @@
+package planner
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/chio-node/chio-node/cage"
+	"github.com/chio-node/chio-node/internal/profile"
+)
+
+// variables is the caller's environment, with Go's stored settings beneath it.
+type variables map[string]string
+
+func newVariables(environ []string) variables {
+	v := variables{}
+	for _, variable := range environ {
+		name, value, _ := strings.Cut(variable, "=")
+		v[name] = value
+	}
+	stored, _ := os.ReadFile(cmp.Or(v["GOENV"], cmp.Or(v["XDG_CONFIG_HOME"], v["HOME"]+"/.config")+"/go/env"))
+	for line := range strings.Lines(string(stored)) {
+		name, value, ok := strings.Cut(strings.TrimSpace(line), "=")
+		if ok && v[name] == "" && (strings.HasPrefix(name, "GO") || strings.HasPrefix(name, "CGO_")) {
+			v[name] = value
+		}
+	}
+	if workspace, _, _ := strings.Cut(cmp.Or(v["GOPATH"], v["HOME"]+"/go"), ":"); v["GOMODCACHE"] == "" {
+		v["GOMODCACHE"] = workspace + "/pkg/mod"
+	}
+	return v
+}
+
+func (v variables) get(name string) string { return v[name] }
+
+// inHome puts the home in place of a leading "~", in the form that spell gives it.
+func (v variables) inHome(text string, spell func(string) string) (string, error) {
+	if text != "~" && !strings.HasPrefix(text, "~/") {
+		return text, nil
+	}
+	if !filepath.IsAbs(v["HOME"]) {
+		return "", errors.New("HOME is not set")
+	}
+	return spell(v["HOME"]) + text[1:], nil
+}
+
+// expand replaces $NAME, ${NAME} and ${NAME:-default}. $$ is a dollar sign.
+func (v variables) expand(text string) (_ string, failure error) {
+	text = os.Expand(text, func(reference string) string {
+		name, fallback, hasFallback := strings.Cut(reference, ":-")
+		switch {
+		case name == "$":
+			return name
+		case v[name] != "":
+			return v[name]
+		case !hasFallback:
+			failure = fmt.Errorf("%s is not set", name)
+		}
+		fallback, err := v.inHome(fallback, filepath.Clean)
+		failure = cmp.Or(failure, err)
+		return fallback
+	})
+	return text, failure
+}
+
+// expandPath leaves the variables of a flag alone, since a shell has seen to those.
+func (v variables) expandPath(path string, inProfile bool) (_ string, err error) {
+	if inProfile {
+		if path, err = v.expand(path); err != nil {
+			return "", err
+		}
+	}
+	if path == "" {
+		return "", errors.New("the path is empty")
+	}
+	return v.inHome(path, filepath.Clean)
+}
+
+func (v variables) expandGlob(glob string) (string, error) { return v.inHome(glob, cage.Literal) }
+
+func splitPath(path string) []string { return strings.Split(path, "/") }
+
+func (p *planner) addEnv(from *profile.Profile) error {
+	for _, entry := range from.Env {
+		name, value, assigned := strings.Cut(entry, "=")
+		prefix, wild := strings.CutSuffix(name, "*")
+		if prefix == "" || strings.ContainsAny(prefix, "* \t\n\x00") || wild && assigned {
+			return fmt.Errorf("env %.60q: it is none of NAME, PREFIX* and NAME=VALUE", name)
+		}
+		switch current, set := p.variables[name]; {
+		case wild:
+			for _, name := range slices.Sorted(maps.Keys(p.variables)) {
+				if strings.HasPrefix(name, prefix) {
+					p.setEnv(name, p.variables[name])
+				}
+			}
+		case !assigned && set:
+			p.setEnv(name, current)
+		case assigned && from.Name == "":
+			p.setEnv(name, value)
+		case assigned:
+			if value, err := p.variables.expand(value); err == nil {
+				p.setEnv(name, value)
+			}
+		}
+	}
+	return nil
+}
+
+func (p *planner) setEnv(name, value string) {
+	prefix := name + "="
+	p.Env = append(slices.DeleteFunc(p.Env, func(earlier string) bool { return strings.HasPrefix(earlier, prefix) }), prefix+value)
+}

@@ -1,0 +1,245 @@
+// Package planner turns what a user asked for, and the surroundings in which they
+// asked, into the plan of a cage.
+package planner
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/chio-node/chio-node/cage"
+	"github.com/chio-node/chio-node/internal/config"
+	"github.com/chio-node/chio-node/internal/gitfiles"
+	"github.com/chio-node/chio-node/internal/hostpath"
+	"github.com/chio-node/chio-node/internal/profile"
+)
+
+// A Request is the flags of a run, with the caller's surroundings.
+type Request struct {
+	Flags    profile.Profile // Include has the profiles that were asked for
+	Without  []string
+	Dir      string // absolute
+	Environ  []string
+	Settings config.Config
+}
+
+// A Launch is all that a run needs but its command.
+type Launch struct {
+	Plan    cage.Plan
+	Env     []string
+	Dir     string
+	Timeout time.Duration
+	// HomeName is that of the HOME which persists, if one does.
+	HomeName string
+	// Notes tell the user of what was left out.
+	Notes []string
+}
+
+// ErrWideRoot is matched by the error for a working directory that is too much to
+// hand over without being asked.
+var ErrWideRoot = errors.New("it becomes a root only when --root names it")
+
+type planner struct {
+	Launch
+	request   *Request
+	variables variables
+	caches    []profile.Cache
+	// ownProtection tells sessions that may write all of a project from the others.
+	ownProtection []string
+}
+
+// Plan composes the profiles and flags. Lists add up. Of single values, the last
+// one given counts, and the flags come last.
+func Plan(request Request) (Launch, error) {
+	p := planner{request: &request, variables: newVariables(request.Environ)}
+	p.Plan = cage.Plan{ProtectRepositories: true, Sealed: request.Settings.Sealed()}
+	for _, layer := range request.Without {
+		p.Plan.Without = append(p.Plan.Without, cage.Layer(layer))
+	}
+	profiles, err := profile.Library{ConfigDir: request.Settings.Dir}.Compose(request.Flags.Include, request.Dir)
+	if err != nil {
+		return Launch{}, err
+	}
+	for i := range profiles {
+		if err := p.add(&profiles[i]); err != nil {
+			return Launch{}, fmt.Errorf("profile %s: %w", profiles[i].Name, err)
+		}
+	}
+	if err := p.add(&request.Flags); err != nil {
+		return Launch{}, err
+	}
+	for _, used := range profiles {
+		// A tool that could edit a profile would choose its own grants for the next run.
+		if used.File != "" {
+			p.Plan.Rules = append(p.Plan.Rules, cage.Rule{Glob: cage.Literal(used.File), Effect: cage.Protect, Origin: "the protection of profiles in use"})
+		}
+	}
+	if err := p.settleRoots(); err != nil {
+		return Launch{}, err
+	}
+	if err := p.settleHome(); err != nil {
+		return Launch{}, err
+	}
+	p.Plan.Home.Files = gitfiles.UserFiles(p.variables.get, p.followPointers())
+	p.addPath()
+	return p.Launch, p.Plan.Validate()
+}
+
+// add takes in a profile, or the flags, which have no name.
+func (p *planner) add(from *profile.Profile) error {
+	if err := errors.Join(p.addGrants(from), p.addRules(from), p.addEnv(from)); err != nil {
+		return err
+	}
+	p.caches = append(p.caches, from.Caches...)
+	p.HomeName = cmp.Or(from.Home, p.HomeName)
+	p.Timeout = cmp.Or(time.Duration(from.Timeout), p.Timeout)
+	p.Plan.Seccomp = cmp.Or(from.Seccomp, p.Plan.Seccomp)
+	limits := &p.Plan.Limits
+	*limits = cage.Limits{
+		Memory: cmp.Or(int64(from.Memory), limits.Memory), Pids: cmp.Or(int(from.Pids), limits.Pids), CPUs: cmp.Or(float64(from.CPUs), limits.CPUs),
+	}
+	return nil
+}
+
+func origin(from *profile.Profile, flag string) string {
+	if from.Name == "" {
+		return flag
+	}
+	return "profile " + from.Name
+}
+
+func (p *planner) addGrants(from *profile.Profile) error {
+	dir := p.request.Dir
+	if from.File != "" {
+		dir = filepath.Dir(from.File)
+	}
+	for _, list := range []struct {
+		paths  []string
+		access cage.Access
+		flag   string
+	}{
+		{from.Roots, cage.Root, "--root"}, {from.Read, cage.Read, "--read"}, {from.Toolchains, cage.Toolchain, ""},
+		{from.Sockets, cage.Socket, "--socket"}, {from.Devices, cage.Device, "--device"},
+	} {
+		for _, written := range list.paths {
+			path, err := p.variables.expandPath(written, from.Name != "")
+			if err != nil && list.access != cage.Toolchain {
+				return fmt.Errorf("%s %q: %w", list.access, written, err)
+			} else if err == nil {
+				p.grant(absolute(dir, path), list.access, origin(from, list.flag))
+			}
+		}
+	}
+	return nil
+}
+
+// absolute leaves ".." in place: where it leads depends on the links before it.
+func absolute(dir, path string) string {
+	if !filepath.IsAbs(path) {
+		path = dir + "/" + path
+	}
+	if slices.Contains(splitPath(path), "..") {
+		return resolved(path)
+	}
+	return filepath.Clean(path)
+}
+
+func resolved(path string) string {
+	if real, _, err := hostpath.Trace(path); err == nil {
+		return real
+	}
+	return path
+}
+
+func (p *planner) grant(path string, access cage.Access, origin string) {
+	if !slices.ContainsFunc(p.Plan.Grants, func(known cage.Grant) bool { return known.Path == path && known.Access == access }) {
+		p.Plan.Grants = append(p.Plan.Grants, cage.Grant{Path: path, Access: access, Origin: origin})
+	}
+}
+
+func (p *planner) addRules(from *profile.Profile) error {
+	p.ownProtection = append(p.ownProtection, from.Protect...)
+	for _, list := range []struct {
+		globs  []string
+		effect cage.Effect
+		only   cage.Kind
+	}{
+		{from.Protect, cage.Protect, ""}, {from.Hide, cage.Hide, ""}, {from.HideFiles, cage.Hide, cage.Files},
+		{from.HideKeys, cage.Hide, cage.PrivateKeys}, {from.Reveal, cage.Reveal, ""},
+	} {
+		for _, written := range list.globs {
+			glob, err := p.variables.expandGlob(written)
+			if err != nil && from.File == "" && from.Name != "" {
+				continue // with no home, a built-in glob has nothing to hide in it
+			} else if err != nil {
+				return fmt.Errorf("glob %q: %w", written, err)
+			}
+			p.Plan.Rules = append(p.Plan.Rules, cage.Rule{Glob: glob, Effect: list.effect, Only: list.only, Origin: origin(from, "--"+string(list.effect))})
+		}
+	}
+	return nil
+}
+
+// paths returns the real paths of the grants of some kinds.
+func (p *planner) paths(kinds ...cage.Access) (paths []string) {
+	for _, grant := range p.Plan.Grants {
+		if slices.Contains(kinds, grant.Access) {
+			paths = append(paths, resolved(grant.Path))
+		}
+	}
+	return paths
+}
+
+func anyHolds(dirs []string, path string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return hostpath.Within(path, dir) })
+}
+
+// settleRoots supplies the default root, and picks the working directory.
+func (p *planner) settleRoots() error {
+	p.Dir = p.request.Dir
+	here := resolved(p.Dir)
+	if len(p.request.Flags.Roots) == 0 && !slices.Contains(p.paths(cage.Root, cage.Read), here) {
+		if home := p.variables.get("HOME"); here == "/" || filepath.IsAbs(home) && hostpath.Within(resolved(home), here) {
+			if len(p.paths(cage.Root)) == 0 {
+				return fmt.Errorf("the current directory %s holds your whole home: %w", here, ErrWideRoot)
+			}
+		} else {
+			p.Plan.Grants = slices.Insert(p.Plan.Grants, 0, cage.Grant{Path: p.Dir, Access: cage.Root, Origin: "the current directory"})
+		}
+	}
+	if !anyHolds(p.paths(cage.Root, cage.Read), here) {
+		p.Dir = p.Plan.Grants[slices.IndexFunc(p.Plan.Grants, func(g cage.Grant) bool { return g.Access == cage.Root })].Path
+	}
+	// The caller's spelling of the directory works inside only if a grant has it too.
+	if !slices.ContainsFunc(p.Plan.Grants, func(g cage.Grant) bool { return g.Path == p.Dir }) {
+		p.Dir = here
+	}
+	p.setEnv("PWD", p.Dir)
+	return nil
+}
+
+// followPointers grants the git directories of linked worktrees and submodules.
+// It returns the git directory of the first root.
+func (p *planner) followPointers() (first string) {
+	asked := p.paths(cage.Root, cage.Read)
+	for _, grant := range slices.Clone(p.Plan.Grants) {
+		if grant.Access != cage.Root && grant.Access != cage.Read {
+			continue
+		}
+		pointer, found := gitfiles.ReadPointer(grant.Path)
+		if grant.Access == cage.Root {
+			first = cmp.Or(first, pointer.GitDir, grant.Path+"/.git")
+		}
+		switch {
+		case !found || anyHolds(asked, pointer.GitDir):
+		case pointer.Store != "":
+			p.grant(pointer.Store, grant.Access, "the git directory of "+grant.Path)
+		default:
+			p.Notes = append(p.Notes, fmt.Sprintf("%s/.git names %s, which does not point back to it and so is not granted", grant.Path, pointer.GitDir))
+		}
+	}
+	return first
+}

@@ -1,0 +1,2 @@
+description: Lets strace and gdb trace the cage's own processes
+seccomp: debug

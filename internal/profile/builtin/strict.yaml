@@ -1,0 +1,2 @@
+description: Fewer system calls, and no sockets but Unix ones
+seccomp: strict
