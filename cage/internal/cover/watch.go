@@ -12,8 +12,8 @@ import (
 	"github.com/chio-node/chio-node/internal/hostpath"
 )
 
-// A watcher hears of names that come and go in the scanned directories. A nil
-// one hears nothing.
+// A watcher hears of names that come and go in the scanned directories, and of
+// files that were written, which may now hold a key. A nil one hears nothing.
 type watcher struct {
 	fd     int
 	buffer []byte
@@ -36,7 +36,7 @@ func (w *watcher) add(dir int, path string) {
 	if w == nil {
 		return
 	}
-	id, err := unix.InotifyAddWatch(w.fd, hostpath.OfDescriptor(dir), unix.IN_CREATE|unix.IN_DELETE|unix.IN_MOVE)
+	id, err := unix.InotifyAddWatch(w.fd, hostpath.OfDescriptor(dir), unix.IN_CREATE|unix.IN_DELETE|unix.IN_MOVE|unix.IN_CLOSE_WRITE)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if known, again := w.dirs[int32(id)]; err != nil || again && known != path && sameFile(known, dir) {

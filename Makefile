@@ -1,0 +1,33 @@
+PREFIX ?= /usr/local
+export CGO_ENABLED = 0
+
+# No cage can be made within a cage, and the tests under test/ do little else.
+PACKAGES = $(if $(CHIO_CAGE),./cage/... ./internal/... ./receipt/... ./systemd/...,./...)
+
+.PHONY: build test bench lint generate man install
+
+build:
+	go build -trimpath -o bin/ ./cmd/...
+
+test:
+	go test $(TESTFLAGS) $(PACKAGES)
+
+# Needs bubblewrap, for the baseline.
+bench:
+	go test ./test -run '^$$' -bench . -benchtime 1x -timeout 30m
+
+# This and generate need libseccomp's headers. generate also needs clang, llvm and libbpf's.
+lint:
+	CGO_ENABLED=1 go vet -tags generate ./...
+	CGO_ENABLED=1 golangci-lint run
+
+generate:
+	CGO_ENABLED=1 go generate ./...
+
+man:
+	mkdir -p dist/man1
+	go run -tags generate ./internal/cli/manual dist/man1
+
+install: build man
+	install -D -t $(DESTDIR)$(PREFIX)/bin bin/*
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man1 dist/man1/*

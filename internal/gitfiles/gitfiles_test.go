@@ -1,0 +1,80 @@
+package gitfiles
+
+import (
+	"math/rand/v2"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/chio-node/chio-node/internal/testhost"
+)
+
+func TestParsingAgreesWithGit(t *testing.T) {
+	if _, err := exec.LookPath("git"); err != nil {
+		t.Skip(err)
+	}
+	random := rand.New(rand.NewPCG(1, 1))
+	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+	for range 20 {
+		text := pick("", "\uFEFF")
+		for range 20 {
+			text += pick("[user]", "[User] ", `[includeIf "gitdir:~/A \"b\"/"]`) + pick("\n", "\r\n", " ; note\n", "")
+			text += pick("name", "\tE-Mail") + pick("=", " = ")
+			for range random.IntN(5) {
+				text += pick("a", "é", " ", `" q#; "`, `\n`, `\\`, `\"`, "\\\nb", "[x]", "=")
+			}
+			text += pick("\n", "\r\n\r\n", " # note\n")
+		}
+		git := exec.CommandContext(t.Context(), "git", "config", "--null", "--list", "--file", "-")
+		git.Stdin = strings.NewReader(text)
+		want, err := git.Output()
+		testhost.Must(t, err)
+		var got strings.Builder
+		for _, s := range parseConfig(text) {
+			got.WriteString(strings.TrimSuffix(s.section+"."+s.subsection, ".") + "." + s.name + "\n" + s.value + "\x00")
+		}
+		if got.String() != string(want) {
+			t.Fatalf("for %q\ngot  %q\nwant %q", text, &got, want)
+		}
+	}
+}
+
+func FuzzConfig(f *testing.F) {
+	f.Add("[user]\n\tname = \"A \\\"B\\\"\" ; note\n[a \"b\"]c")
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, s := range parseConfig(text) {
+			// No value may turn into further settings when it is written for the cage.
+			s.subsection = ""
+			if again := parseConfig(s.String()); len(again) != 1 || again[0] != s {
+				t.Fatalf("%+v became %+v", s, again)
+			}
+		}
+	})
+}
+
+func TestOnlyHarmlessSettingsFollowTheUser(t *testing.T) {
+	home := testhost.Dir(t)
+	testhost.Write(t, home+"/.gitconfig", `[user]
+		email = home@example.test
+		signingkey = secret
+	[http]
+		extraheader = secret
+	[core]
+		excludesfile = ~/ignored
+	[include]
+		path = .gitconfig-name
+	[includeIf "gitdir:~/work/"]
+		path = ~/.gitconfig-work`)
+	testhost.Write(t, home+"/.gitconfig-name", "[user]\nname = Name")
+	testhost.Write(t, home+"/.gitconfig-work", "[user]\nemail = work@example.test\n[include]\npath = .gitconfig-work")
+	testhost.Write(t, home+"/ignored", "*.swp\n")
+	getenv := func(name string) string { return map[string]string{"HOME": home}[name] }
+	for dir, atWork := range map[string]bool{"/work/project/.git": true, "/play/.git": false} {
+		files := UserFiles(getenv, home+dir)
+		config := files[".config/git/config"]
+		if strings.Contains(config, "work@") != atWork || strings.Contains(config, "secret") || !strings.Contains(config, `"Name"`) ||
+			files[".config/git/ignore"] != "*.swp\n" {
+			t.Errorf("in %s: got %q", dir, files)
+		}
+	}
+}

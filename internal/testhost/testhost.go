@@ -1,0 +1,56 @@
+// Package testhost skips the tests that this host cannot run. CI fails if a test
+// is skipped on every host and guest.
+package testhost
+
+import (
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/chio-node/chio-node/internal/cgroup"
+	"github.com/chio-node/chio-node/internal/hostpath"
+)
+
+// NeedCage skips a test that makes a cage, if it runs inside one.
+func NeedCage(t testing.TB) {
+	t.Helper()
+	if os.Getenv("CHIO_CAGE") != "" {
+		t.Skip("no cage can be made within a cage")
+	}
+}
+
+// NeedRoot skips a test unless it has root's capabilities.
+func NeedRoot(t testing.TB) {
+	t.Helper()
+	if NeedCage(t); os.Geteuid() != 0 {
+		t.Skip("it needs root")
+	}
+}
+
+// CanLimit reports whether systemd runs here, with the cgroup v2 controllers.
+func CanLimit() bool {
+	available, _ := cgroup.Available()
+	_, err := os.Stat("/run/systemd/system")
+	return err == nil && slices.Contains(available, "memory") && slices.Contains(available, "pids")
+}
+
+// Dir returns a temporary directory that any user may enter, with no link in its
+// path. It is removed whatever modes the test leaves in it.
+func Dir(t testing.TB) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "chio-test-") //nolint:usetesting // t.TempDir is private, and too long for sockets.
+	Must(t, err)
+	t.Cleanup(func() { Must(t, hostpath.RemoveAll(dir)) })
+	Must(t, os.Chmod(dir, 0o755))
+	resolved, _, err := hostpath.Trace(dir)
+	Must(t, err)
+	return resolved
+}
+
+// Must ends the test if err is not nil.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
