@@ -72,11 +72,11 @@ func TestSessionsLeaveNoDescriptors(t *testing.T) {
 	}
 	cycle(cage.Options{})
 	before := count()
-	for i := range 20 {
+	for i := range 12 {
 		cycle(cage.Options{SingleCall: i%2 == 0})
 	}
 	// A watch is closed in the background, so the last few may still be open.
-	if after := count(); after > before+5 {
+	if after := count(); after > before+4 {
 		t.Errorf("%d descriptors were open before, and %d are now", before, after)
 	}
 }

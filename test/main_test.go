@@ -3,6 +3,7 @@ package test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -32,7 +33,7 @@ func (s suite) Run() int {
 			chio = filepath.Join(dir, "chio")
 			build := exec.CommandContext(context.Background(), "go", "build", "-o", chio, "../cmd/chio")
 			build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-			err = build.Run()
+			err = errors.Join(build.Run(), os.Chmod(dir, 0o755))
 		}
 		if err != nil {
 			fmt.Fprintln(os.Stderr, "build chio:", err)

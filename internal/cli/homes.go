@@ -124,17 +124,17 @@ func (s shelf) fill(name string, sources []string, as string) error {
 		if places[i], err = placeInHome(source, as, len(sources)); err != nil {
 			return err
 		}
-		real, err := filepath.Abs(source)
+		actual, err := filepath.Abs(source)
 		if err == nil {
-			real, err = filepath.EvalSymlinks(real)
+			actual, err = filepath.EvalSymlinks(actual)
 		}
 		if err != nil {
 			return err
 		}
-		if state, _, _ := hostpath.Trace(filepath.Dir(filepath.Dir(dir))); hostpath.Within(state, real) || hostpath.Within(real, state) {
+		if state, _, _ := hostpath.Trace(filepath.Dir(filepath.Dir(dir))); hostpath.Within(state, actual) || hostpath.Within(actual, state) {
 			return withFix(fmt.Errorf("%s overlaps chio's state directory", source), "name the files that you need from it one by one")
 		}
-		sources[i] = real
+		sources[i] = actual
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err

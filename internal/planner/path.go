@@ -46,12 +46,12 @@ type pathSearch struct {
 }
 
 // trace returns where a path leads, if that exists and no root is on the way.
-func (s *pathSearch) trace(path string) (real string, ok bool) {
+func (s *pathSearch) trace(path string) (actual string, ok bool) {
 	if _, err := os.Stat(path); err != nil {
 		return "", false
 	}
-	real, links, err := hostpath.Trace(path)
-	return real, err == nil && !anyHolds(s.roots, real) &&
+	actual, links, err := hostpath.Trace(path)
+	return actual, err == nil && !anyHolds(s.roots, actual) &&
 		!slices.ContainsFunc(links, func(link hostpath.Link) bool { return anyHolds(s.roots, link.Path) })
 }
 
@@ -62,16 +62,16 @@ func (s *pathSearch) addBin(dir string) (collection bool) {
 		return false
 	}
 	s.seen[dir] = true
-	real, ok := s.trace(dir)
-	if !ok || hostpath.Within(s.home, real) {
+	actual, ok := s.trace(dir)
+	if !ok || hostpath.Within(s.home, actual) {
 		return false
 	}
 	s.grant(dir, cage.Toolchain, pathOrigin)
-	prefix := filepath.Dir(real)
-	if anyHolds(s.shown, real) {
+	prefix := filepath.Dir(actual)
+	if anyHolds(s.shown, actual) {
 		return false
 	}
-	if name := filepath.Base(real); name != "bin" && name != "sbin" && name != "condabin" || hostpath.Within(s.home, prefix) {
+	if name := filepath.Base(actual); name != "bin" && name != "sbin" && name != "condabin" || hostpath.Within(s.home, prefix) {
 		return true
 	}
 	exists := func(name string) bool {
@@ -109,15 +109,15 @@ func (s *pathSearch) addLinked(dir string) {
 			continue
 		}
 		s.seen[target] = true
-		real, ok := s.trace(link)
-		if !ok || anyHolds(s.shown, real) || filepath.Dir(real) == dir {
+		actual, ok := s.trace(link)
+		if !ok || anyHolds(s.shown, actual) || filepath.Dir(actual) == dir {
 			continue
 		}
-		if info, err := os.Stat(real); err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
+		if info, err := os.Stat(actual); err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
 			continue
 		}
 		s.grant(link, cage.Toolchain, pathOrigin)
-		if bin := filepath.Dir(real); filepath.Base(bin) == "bin" && s.addBin(bin) {
+		if bin := filepath.Dir(actual); filepath.Base(bin) == "bin" && s.addBin(bin) {
 			s.addLinked(bin)
 		}
 	}

@@ -148,8 +148,8 @@ func absolute(dir, path string) string {
 }
 
 func resolved(path string) string {
-	if real, _, err := hostpath.Trace(path); err == nil {
-		return real
+	if actual, _, err := hostpath.Trace(path); err == nil {
+		return actual
 	}
 	return path
 }

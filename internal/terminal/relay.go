@@ -196,7 +196,7 @@ func (r *Relay) readKeys(keys []byte) int {
 		return 0
 	}
 	n, err := unix.Read(r.outer, keys)
-	if err == unix.EBADF || err == unix.EIO { //nolint:errorlint // a bare errno
+	if err == unix.EBADF || err == unix.EIO {
 		return -1
 	}
 	n = max(n, 0)

@@ -105,7 +105,7 @@ func start(role Role, socket wire.Conn, attributes *syscall.SysProcAttr) (pid, p
 func Stop(pidfd int) {
 	_ = unix.PidfdSendSignal(pidfd, unix.SIGKILL, nil, 0)
 	for {
-		if _, err := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, -1); err != unix.EINTR { //nolint:errorlint // a bare errno
+		if _, err := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, -1); err != unix.EINTR {
 			break
 		}
 	}
