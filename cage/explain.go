@@ -56,6 +56,7 @@ func (s *Session) Explain(path string) (sight Sight, err error) {
 	if !filepath.IsAbs(path) {
 		return Sight{}, fmt.Errorf("%q is not an absolute path", path)
 	}
+	s.opening.Wait()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	err = asOwner(s.owner, func() error {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/chio-node/chio-node/cage/internal/cover"
 	"github.com/chio-node/chio-node/cage/internal/inside"
+	"github.com/chio-node/chio-node/cage/internal/ownerless"
 	"github.com/chio-node/chio-node/cage/internal/wire"
 )
 
@@ -17,8 +18,8 @@ import (
 // uid 0 still owns /etc/shadow and much of /proc, so its tools get the system as
 // a stranger would see it.
 
-// ownerless serves every session of the process, and is never closed.
-var ownerless = sync.OnceValues(inside.OwnerlessNamespace)
+// strangers serves every session of the process, and is never closed.
+var strangers = sync.OnceValues(ownerless.Namespace)
 
 // procMasks lists what root alone may read in /proc. It passes over what a cage
 // has of its own, and hides /proc/irq whole, which can be vast.
@@ -64,7 +65,7 @@ func (s *Session) cloneGrants() (clones map[string]int, masks []cover.Cover, err
 }
 
 func disown(mount int) error {
-	namespace, err := ownerless()
+	namespace, err := strangers()
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ const maxRefusals = 64
 // Run runs a tool in a warm cage, or in a new one if all are busy, and returns
 // once it and all that it started have ended. Ending ctx kills them.
 func (s *Session) Run(ctx context.Context, call Call) (Result, error) {
-	if err := errors.Join(call.validate(), ctx.Err()); err != nil {
+	if err := errors.Join(call.validate(), s.Ready(), ctx.Err()); err != nil {
 		return Result{}, err
 	}
 	c, err := s.acquire()

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"sync"
@@ -16,23 +15,17 @@ import (
 	"github.com/chio-node/chio-node/internal/cgroup"
 )
 
-// Options say how a session is run, as opposed to what it allows.
-type Options struct {
-	// Owner is the user that tools run as, and with whose rights the grants are
-	// opened. It is the calling process's if nil. Only root may name another.
-	Owner *Owner
-	// SingleCall promises that the session will run one call. It then opens
-	// sooner, with no keeper and no watch on its grants.
-	SingleCall bool
-}
-
 // A Session runs calls under one plan. It is safe for concurrent use.
 type Session struct {
 	plan    Plan
 	options Options
 	owner   wire.Owner
 	layers  []Layer
-	founded wire.Reply // what the first cage and its keeper reported
+	founded wire.Reply // what the keeper reported, or else the first cage
+
+	landlockABI        int
+	opening            sync.WaitGroup
+	buildErr, fenceErr error
 
 	site    *site
 	storage *storage
@@ -55,24 +48,6 @@ type Session struct {
 	closed     bool
 }
 
-// Open starts a session and its first cage. When it returns, every layer is in
-// force. The caller must close the session.
-func Open(ctx context.Context, plan Plan, options Options) (*Session, error) {
-	if err := plan.Validate(); err != nil {
-		return nil, err
-	}
-	owner, err := ownerOf(options)
-	if err != nil {
-		return nil, err
-	}
-	s := &Session{plan: plan, options: options, owner: owner, layers: plan.layers(), rootOnly: map[string][]cover.Cover{}}
-	s.closing, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	if err := cmp.Or(s.open(), ctx.Err()); err != nil {
-		return nil, errors.Join(err, s.Close())
-	}
-	return s, nil
-}
-
 func (p *Plan) layers() []Layer {
 	return slices.DeleteFunc(slices.Clone(allLayers), func(layer Layer) bool {
 		return slices.Contains(p.Without, layer) || layer == EBPF && os.Geteuid() != 0
@@ -87,109 +62,7 @@ func (s *Session) commons() wire.Commons {
 	return wire.Commons{Owner: s.owner, Overlays: s.storage.overlays}
 }
 
-// open does side by side the steps that do not need each other, as each of them
-// takes about as long as the init does to start.
-func (s *Session) open() error {
-	if err := s.makeGroup(); err != nil {
-		return err
-	}
-	var fenceErr, siteErr, procErr, startErr error
-	var fencing, preparing sync.WaitGroup
-	defer fencing.Wait()
-	if s.has(EBPF) {
-		fencing.Go(func() { s.fence, fenceErr = egress.Raise(s.group.Descriptor()) })
-	}
-	preparing.Go(func() { siteErr = s.prepareSite() })
-	var first *cage
-	needsKeeper := s.has(Namespaces) && !s.options.SingleCall
-	if !needsKeeper {
-		first, startErr = s.startCage()
-	}
-	if s.owner.UID == 0 && s.has(Namespaces) && startErr == nil {
-		_, _ = ownerless()
-		s.rootOnly["/proc"], procErr = procMasks()
-	}
-	preparing.Wait()
-	err := cmp.Or(siteErr, startErr, procErr)
-	if needsKeeper && err == nil {
-		commons := s.commons()
-		if s.keeper, s.founded, err = startKeeper(&commons); err == nil {
-			first, err = s.startCage()
-		}
-	}
-	if first == nil {
-		return err
-	}
-	s.idle = append(s.idle, first)
-	if err != nil {
-		return err
-	}
-	reply, err := s.build(first)
-	if s.keeper == nil {
-		s.founded = reply
-	}
-	s.founded.LandlockABI, s.threads = reply.LandlockABI, first.threads
-	if fencing.Wait(); err != nil {
-		return err
-	}
-	if fenceErr == nil && s.fence != nil {
-		fenceErr = s.admit()
-	}
-	if fenceErr != nil {
-		return &LayerError{EBPF, fenceErr}
-	}
-	return s.plan.Limits.apply(s.group, s.threads)
-}
-
-func (s *Session) makeGroup() (err error) {
-	if controllers := s.plan.Limits.Controllers(); len(controllers) > 0 {
-		if err = cgroup.Enable(controllers); err == nil {
-			s.group, err = cgroup.New()
-		}
-		if err != nil {
-			return fmt.Errorf("%w: %w", ErrLimits, err)
-		}
-	} else if s.has(EBPF) {
-		if s.group, err = cgroup.New(); err != nil {
-			return &LayerError{EBPF, err}
-		}
-	}
-	return nil
-}
-
-func (s *Session) prepareSite() error {
-	err := asOwner(s.owner, func() (err error) {
-		s.site, err = openSite(&s.plan, s.owner)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	for _, sealed := range s.site.sealed {
-		if holder := s.site.holder(sealed); holder != nil && !s.has(Namespaces) {
-			if _, err := os.Lstat(sealed); err == nil || holder.Access == Root {
-				return &GrantError{holder.Grant, fmt.Errorf("it holds %s, which only the namespaces layer can keep out of reach", sealed)}
-			}
-		}
-	}
-	if s.survey, err = s.site.survey(&s.plan, !s.options.SingleCall); err != nil {
-		return err
-	}
-	s.covers = s.survey.Covers()
-	s.storage, err = openStorage(s.site, &s.plan.Home, s.owner, s.has(Namespaces))
-	return err
-}
-
-// admit opens the session's own loopback. Without a network namespace there is
-// none, and packets are dropped too, or the host could connect to a tool.
-func (s *Session) admit() error {
-	if !s.has(Namespaces) {
-		return s.fence.Cut(true)
-	}
-	return s.fence.Admit(s.founded.Cookie)
-}
-
-// Layers returns the layers that are in force.
+// Layers returns the layers without which no call runs.
 func (s *Session) Layers() []Layer { return slices.Clone(s.layers) }
 
 // Grants returns those that are in force, by the paths that their links lead to.
@@ -204,15 +77,21 @@ func (s *Session) Grants() (grants []Grant) {
 }
 
 // LandlockABI returns the kernel's Landlock version, or zero if that layer is waived.
-func (s *Session) LandlockABI() int { return s.founded.LandlockABI }
+func (s *Session) LandlockABI() int { return s.landlockABI }
 
 // ColdCaches lists each [Cache.Beneath] that the kernel could not lay beneath its
 // storage, as on NFS. Tools find those caches without the host's content.
-func (s *Session) ColdCaches() []string { return slices.Clone(s.founded.Unlayered) }
+func (s *Session) ColdCaches() []string {
+	s.opening.Wait()
+	return slices.Clone(s.founded.Unlayered)
+}
 
 // CutEgress starts or stops dropping every packet that the session's tools send,
 // on open connections too. It needs the eBPF and namespaces layers.
 func (s *Session) CutEgress(cut bool) error {
+	if err := s.Ready(); err != nil {
+		return err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed || !s.has(EBPF) || !s.has(Namespaces) {
@@ -231,6 +110,7 @@ func (s *Session) Close() (err error) {
 		return nil
 	}
 	s.cancel()
+	s.opening.Wait()
 	s.calls.Wait()
 	for _, c := range s.idle {
 		c.close()

@@ -46,6 +46,8 @@ The exit status is the tool's own, or 128+n for signal n, 124 for a timeout,
 }
 
 func run(ctx context.Context, g *globals, grants *grantFlags, argv []string, quiet bool) error {
+	spare := cage.StartSpare()
+	defer spare.Close()
 	settings, err := g.settings()
 	if err != nil {
 		return err
@@ -58,12 +60,12 @@ func run(ctx context.Context, g *globals, grants *grantFlags, argv []string, qui
 	if err != nil {
 		return errors.Join(err, engine.Close())
 	}
-	session := node.OpenSession(ctx, launch, cage.Options{SingleCall: true})
+	session := node.OpenSession(ctx, launch, cage.Options{SingleCall: true, Spare: spare})
 	defer func() {
 		var sessionErr error
 		var closing sync.WaitGroup
 		closing.Go(func() { sessionErr = session.Close() })
-		engineErr := engine.Close()
+		engineErr := engine.Leave()
 		if closing.Wait(); engineErr != nil || sessionErr != nil {
 			remark("%s", oneLine(errors.Join(engineErr, sessionErr)))
 		}

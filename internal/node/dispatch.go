@@ -40,12 +40,16 @@ func (e *Engine) Dispatch(ctx context.Context, s *Session, call cage.Call) (repl
 	if err != nil {
 		return reply, err
 	}
-	failure := s.refusal
-	if failure == nil {
+	if s.refusal == nil {
 		if err := e.capture(ctx, en); err != nil {
 			return reply, err
 		}
+	}
+	failure := s.Refusal()
+	if failure == nil {
 		reply.Result, failure = s.cage.Run(ctx, call)
+	} else {
+		en.Metadata.Cage = &Confinement{Layers: []cage.Layer{}, Waived: s.confinement.Waived, Grants: s.confinement.Grants}
 	}
 	decision, output := judge(&reply.Result, failure)
 	if reply.Result.Ending != "" {

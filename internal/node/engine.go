@@ -102,15 +102,20 @@ func (e *Engine) Ready() error {
 }
 
 // Close releases the stores. A call that is still running becomes incomplete.
-func (e *Engine) Close() error {
+func (e *Engine) Close() error { return e.end((*store.Log).Close, (*store.Captures).Close) }
+
+// Leave takes the place of Close in a process that is about to exit, and is quicker.
+func (e *Engine) Leave() error { return e.end((*store.Log).Leave, (*store.Captures).Leave) }
+
+func (e *Engine) end(endLog func(*store.Log) error, endCaptures func(*store.Captures) error) error {
 	<-e.opened
 	var logErr, capturesErr error
 	var closing sync.WaitGroup
 	if e.captures != nil {
-		closing.Go(func() { capturesErr = e.captures.Close() })
+		closing.Go(func() { capturesErr = endCaptures(e.captures) })
 	}
 	if e.log != nil {
-		logErr = e.log.Close()
+		logErr = endLog(e.log)
 	}
 	closing.Wait()
 	return errors.Join(logErr, capturesErr)

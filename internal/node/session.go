@@ -26,6 +26,11 @@ type Session struct {
 // OpenSession builds the cage for a launch. The caller must close the session.
 func OpenSession(ctx context.Context, launch planner.Launch, options cage.Options) *Session {
 	s := &Session{id: newID("session"), launch: launch}
+	if launch.Plan.Limits != (cage.Limits{}) {
+		options.Spare.Close() // the cgroup must hold this process alone
+	}
+	// A call is captured while its cage is being built.
+	options.Early = true
 	if s.refusal = secureControllers(ctx, launch.Plan.Limits); s.refusal == nil {
 		s.cage, s.refusal = cage.Open(ctx, launch.Plan, options)
 	}
@@ -61,7 +66,12 @@ func secureControllers(ctx context.Context, limits cage.Limits) error {
 }
 
 // Refusal returns why the session has no cage, or nil.
-func (s *Session) Refusal() error { return s.refusal }
+func (s *Session) Refusal() error {
+	if s.refusal != nil {
+		return s.refusal
+	}
+	return s.cage.Ready()
+}
 
 // A View answers questions about a session's cage. It cannot run anything.
 type View interface {

@@ -76,7 +76,8 @@ func (c *Captures) Add(ctx context.Context, callID string, draft []byte) (Captur
 	if !c.db.hasRoom(len(draft)) {
 		return Capture{}, c.db.fail(ErrFull)
 	}
-	result, err := c.db.sql.ExecContext(ctx, "INSERT INTO captures (call_id, owner, draft) VALUES (?, ?, ?)", callID, c.owner, string(draft))
+	result, err := c.db.sql.ExecContext(ctx, "PRAGMA synchronous = FULL; INSERT INTO captures (call_id, owner, draft) VALUES (?, ?, ?)",
+		callID, c.owner, string(draft))
 	if err != nil {
 		return Capture{}, c.db.fail(err)
 	}
@@ -84,9 +85,10 @@ func (c *Captures) Add(ctx context.Context, callID string, draft []byte) (Captur
 	return Capture{id, callID, draft}, c.db.fail(err)
 }
 
-// Settle forgets a capture whose call has its receipt.
+// Settle forgets a capture whose call has its receipt. It does not wait for the
+// disk: should the capture come back, recovery finds that receipt.
 func (c *Captures) Settle(ctx context.Context, capture Capture) error {
-	_, err := c.db.sql.ExecContext(ctx, "DELETE FROM captures WHERE id = ?", capture.id)
+	_, err := c.db.sql.ExecContext(ctx, "PRAGMA synchronous = NORMAL; DELETE FROM captures WHERE id = ?", capture.id)
 	return c.db.fail(err)
 }
 
@@ -114,6 +116,9 @@ func (c *Captures) Abandoned(ctx context.Context) ([]Capture, error) {
 	}
 	return abandoned, c.db.fail(rows.Err())
 }
+
+// Leave takes the place of Close in a process that is about to exit, and is quicker.
+func (c *Captures) Leave() error { return c.db.leave() }
 
 // Close abandons the captures that this handle added and did not settle.
 func (c *Captures) Close() error {

@@ -136,6 +136,18 @@ func (d *database) create(ctx context.Context, s schema) error {
 	})
 }
 
+// maxLeftWAL is the size up to which reading a WAL at the next start costs less
+// than folding it into the database now.
+const maxLeftWAL = 256 << 10
+
+// leave is for a process that is about to exit. All is on disk either way.
+func (d *database) leave() error {
+	if wal, err := os.Stat(d.path + "-wal"); err == nil && wal.Size() < maxLeftWAL {
+		return nil
+	}
+	return d.fail(d.sql.Close())
+}
+
 // write runs change in a transaction, and returns once that is on disk.
 func (d *database) write(ctx context.Context, change func(*sql.Tx) error) error {
 	return d.transact(ctx, nil, change)

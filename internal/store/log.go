@@ -80,6 +80,9 @@ func (l *Log) Close() error {
 	return l.db.fail(l.db.sql.Close())
 }
 
+// Leave takes the place of Close in a process that is about to exit, and is quicker.
+func (l *Log) Leave() error { return l.db.leave() }
+
 // Room returns nil if the disk can take a receipt of about size bytes.
 func (l *Log) Room(size int) error {
 	if !l.db.hasRoom(size) {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
 	"github.com/cilium/ebpf/link"
 	"github.com/cilium/ebpf/ringbuf"
 	"golang.org/x/sys/unix"
@@ -48,6 +49,13 @@ func Raise(cgroup int) (*Fence, error) {
 	spec, err := loadPrograms()
 	if err != nil {
 		return nil, err
+	}
+	// Type and line information only helps debugging, and doubles the time of loading.
+	for _, program := range spec.Programs {
+		for i, compiled := range program.Instructions {
+			compiled.Metadata = asm.Metadata{}
+			program.Instructions[i] = compiled.WithReference(program.Instructions[i].Reference())
+		}
 	}
 	var loaded struct {
 		programsMaps

@@ -68,7 +68,7 @@ func confine(b *builder) (reply wire.Reply, listener int) {
 
 	var err error
 	if setup.Landlock {
-		if reply.LandlockABI, err = applyLandlock(b.rules); err != nil {
+		if err = applyLandlock(b.rules); err != nil {
 			return failure(layerLandlock, err), -1
 		}
 	}

@@ -58,9 +58,9 @@ func LandlockABI() (int, error) {
 
 // applyLandlock restricts every thread with one ruleset. It handles files and
 // scopes. Landlock's network rights would break a tool's own listeners.
-func applyLandlock(rules []rule) (abi int, err error) {
-	if abi, err = LandlockABI(); err != nil {
-		return 0, err
+func applyLandlock(rules []rule) error {
+	if _, err := LandlockABI(); err != nil {
+		return err
 	}
 	paths := make([]landlock.Rule, len(rules))
 	for i, r := range rules {
@@ -68,5 +68,5 @@ func applyLandlock(rules []rule) (abi int, err error) {
 	}
 	// Given the check above, best effort only drops the rights of later ABIs.
 	config := landlock.Config{HandledAccessFS: landlock.V11.HandledAccessFS, Scoped: landlock.V11.Scoped}
-	return abi, config.BestEffort().Restrict(paths...)
+	return config.BestEffort().Restrict(paths...)
 }

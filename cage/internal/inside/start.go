@@ -19,11 +19,10 @@ import (
 // A Role is the name under which the binary is executed again.
 type Role string
 
-// The roles. A Holder does nothing, so that its namespaces exist.
+// The roles.
 const (
 	Init   Role = "chio-cage-init"
 	Keeper Role = "chio-session-keeper"
-	Holder Role = "chio-namespace-holder"
 )
 
 // CageNamespaces are those that each cage has of its own.
@@ -44,8 +43,6 @@ func init() {
 		closeInherited()
 		setDisposition(unix.SIGCHLD, ignore) // the kernel reaps the inits
 		Keep(control)
-	case Holder:
-		_, _ = control.Receive(&wire.StartCage{})
 	default:
 		return
 	}
@@ -75,30 +72,24 @@ func closeInherited() {
 // In a new user namespace, the process keeps its ids, and has the capabilities
 // that it takes to build a cage.
 func Start(role Role, socket wire.Conn, namespaces uintptr, cgroup int) (pidfd int, err error) {
-	attributes := &syscall.SysProcAttr{Cloneflags: namespaces, UseCgroupFD: cgroup >= 0, CgroupFD: cgroup}
+	attributes := &syscall.SysProcAttr{Cloneflags: namespaces, UseCgroupFD: cgroup >= 0, CgroupFD: cgroup, Setsid: true, PidFD: &pidfd}
 	if namespaces&unix.CLONE_NEWUSER != 0 {
 		attributes.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}}
 		attributes.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
 		attributes.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_CHOWN}
 	}
-	_, pidfd, err = start(role, socket, attributes)
-	return pidfd, err
-}
-
-func start(role Role, socket wire.Conn, attributes *syscall.SysProcAttr) (pid, pidfd int, err error) {
 	null, err := unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return 0, -1, err
+		return -1, err
 	}
 	defer unix.Close(null)
-	attributes.Setsid, attributes.PidFD = true, &pidfd
-	pid, err = syscall.ForkExec("/proc/self/exe", []string{string(role)}, &syscall.ProcAttr{
+	_, err = syscall.ForkExec("/proc/self/exe", []string{string(role)}, &syscall.ProcAttr{
 		Dir:   "/",
 		Env:   []string{"GOMAXPROCS=1", "GODEBUG=containermaxprocs=0,updatemaxprocs=0"},
 		Files: []uintptr{uintptr(null), uintptr(null), uintptr(null), uintptr(socket)},
 		Sys:   attributes,
 	})
-	return pid, pidfd, err
+	return pidfd, err
 }
 
 // Stop kills a process, waits until it has ended, and closes its pidfd.
@@ -112,22 +103,4 @@ func Stop(pidfd int) {
 	// An init that a keeper process started is no child of ours, and needs no reaping.
 	_ = unix.Waitid(unix.P_PIDFD, pidfd, nil, unix.WEXITED|unix.WNOHANG, nil)
 	_ = unix.Close(pidfd)
-}
-
-// OwnerlessNamespace returns a user namespace in which no id that owns files is
-// mapped. Through a mount idmapped with it, everybody has the rights of "others".
-func OwnerlessNamespace() (fd int, err error) {
-	ours, theirs, err := wire.Pair()
-	if err != nil {
-		return -1, err
-	}
-	defer ours.Close()
-	defer theirs.Close()
-	nobody := []syscall.SysProcIDMap{{ContainerID: 65534, HostID: 65534, Size: 1}}
-	pid, pidfd, err := start(Holder, theirs, &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWUSER, UidMappings: nobody, GidMappings: nobody})
-	if err != nil {
-		return -1, err
-	}
-	defer func() { go Stop(pidfd) }()
-	return unix.Open("/proc/"+strconv.Itoa(pid)+"/ns/user", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 }

@@ -91,7 +91,6 @@ type Reply struct {
 	// Failure is empty on success. Layer then names the layer that failed, if one did.
 	Failure, Layer string
 	Cookie         uint64 // of the network namespace
-	LandlockABI    int
 	Threads        int
 	// Unlayered lists the lower directories that could not be overlaid.
 	Unlayered []string
@@ -130,7 +129,6 @@ func (r *Reply) fields(c *codec) {
 	text(c, &r.Failure)
 	text(c, &r.Layer)
 	number(c, &r.Cookie)
-	number(c, &r.LandlockABI)
 	number(c, &r.Threads)
 	list(c, &r.Unlayered, text)
 }

@@ -50,13 +50,18 @@ func (p profile) compile(arch seccomp.ScmpArch) ([]byte, error) {
 	return binary.Append(nil, binary.LittleEndian, append(refusals, allowList...))
 }
 
+// binaryTree makes a program quick to load too, since the kernel then tries it on
+// every call's number to see which it can cache.
+const binaryTree = 2
+
 func compile(arch seccomp.ScmpArch, otherwise seccomp.ScmpAction, rules []rule) ([]unix.SockFilter, error) {
 	filter, err := seccomp.NewFilter(otherwise)
 	if err != nil {
 		return nil, err
 	}
 	defer filter.Release()
-	if err := errors.Join(filter.RemoveArch(seccomp.ArchNative), filter.AddArch(arch), filter.SetBadArchAction(seccomp.ActKillProcess)); err != nil {
+	if err := errors.Join(filter.RemoveArch(seccomp.ArchNative), filter.AddArch(arch), filter.SetBadArchAction(seccomp.ActKillProcess),
+		filter.SetOptimize(binaryTree)); err != nil {
 		return nil, err
 	}
 	for _, r := range rules {
