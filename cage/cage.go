@@ -58,7 +58,10 @@ func (s *Session) startCage() (*cage, error) {
 
 // build has the init confine itself.
 func (s *Session) build(c *cage) (reply wire.Reply, err error) {
-	setup := wire.Setup{Owner: s.owner, Namespaces: s.has(Namespaces), Founder: s.keeper == nil, Commons: s.commons(), Landlock: s.has(Landlock)}
+	setup := wire.Setup{Owner: s.owner, Namespaces: s.has(Namespaces), Founder: s.keeper == nil, Landlock: s.has(Landlock)}
+	if setup.Founder {
+		setup.Commons = s.commons()
+	}
 	if s.has(Seccomp) {
 		if setup.Filter, err = s.plan.filter(); err != nil {
 			return reply, err
@@ -96,7 +99,7 @@ func (s *Session) mounts() (mounts []wire.Mount, clones map[string]int, err erro
 	}
 	keys := cover.Cover{Path: "/proc/keys", State: cover.Hidden}
 	covers := slices.Concat(s.covers, masks, s.rootOnly["/proc"], []cover.Cover{keys})
-	return arrange(s.site.grantMounts(), s.storage.mounts, s.site.ownMounts(s.storage.places), coverMounts(covers)), clones, nil
+	return arrange(s.site.grantMounts(), s.storage.mounts, s.site.ownMounts(s.storage.places), s.site.standIns, coverMounts(covers)), clones, nil
 }
 
 // isQuiet reports whether an idle init is still there, and has nothing to say.

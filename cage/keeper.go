@@ -62,8 +62,27 @@ func (k *keeper) startInit(control wire.Conn, cgroup int) (pidfd int, err error)
 	if cgroup >= 0 {
 		fds = append(fds, cgroup)
 	}
-	if _, fds, err = ask(k.control, &wire.StartCage{}, fds...); err != nil {
+	if _, fds, err = ask(k.control, &wire.Errand{}, fds...); err != nil {
 		return -1, err
+	}
+	return fds[0], nil
+}
+
+// Socket returns a new socket in the session's network namespace, which the caller
+// must close. The layers do not bind it. A session of a single call has this only
+// with [Options.Sockets].
+func (s *Session) Socket(family, kind, protocol int) (int, error) {
+	if err := s.Ready(); err != nil {
+		return -1, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed || s.keeper == nil {
+		return -1, errors.New("the session is closed, or has no way into its network namespace")
+	}
+	_, fds, err := ask(s.keeper.control, &wire.Errand{Family: family, Kind: kind, Protocol: protocol})
+	if err != nil {
+		return -1, fmt.Errorf("open a socket in the session: %w", err)
 	}
 	return fds[0], nil
 }

@@ -22,6 +22,8 @@ type Options struct {
 	// SingleCall promises that the session will run one call. It then opens
 	// sooner, with no keeper and no watch on its grants.
 	SingleCall bool
+	// Sockets keeps [Session.Socket] possible in spite of SingleCall.
+	Sockets bool
 	// Spare, if not nil, is used if it fits the session, and is closed otherwise.
 	Spare *Spare
 	// Early lets Open return while the first cage is still being built. The error
@@ -91,7 +93,9 @@ func (s *Session) open() (err error) {
 	return nil
 }
 
-func (s *Session) needsKeeper() bool { return s.has(Namespaces) && !s.options.SingleCall }
+func (s *Session) needsKeeper() bool {
+	return s.has(Namespaces) && (!s.options.SingleCall || s.options.Sockets)
+}
 
 // startAhead does what needs no grant. It returns the first cage, unless that
 // must wait for a keeper.
@@ -177,5 +181,5 @@ func (s *Session) admit() error {
 	if !s.has(Namespaces) {
 		return s.fence.Cut(true)
 	}
-	return s.fence.Admit(s.founded.Cookie)
+	return s.fence.Admit(s.founded.Cookie, s.plan.LocalRanges)
 }

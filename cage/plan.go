@@ -3,6 +3,8 @@ package cage
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"net/netip"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,6 +23,14 @@ type Plan struct {
 	// ProtectRepositories protects the hooks and configuration of each git
 	// repository in a root, as a rule before all others would.
 	ProtectRepositories bool `json:"protect_repositories,omitempty"`
+
+	// StandIns are read-only files, by absolute path, that tools find in place of
+	// the host's. One is left out if a root holds it or a link on the way to it, or
+	// if another grant holds its path and the host has no file there.
+	StandIns map[string]string `json:"-"`
+	// LocalRanges are those that eBPF lets tools address besides loopback. They
+	// lead nowhere unless they are given routes through [Session.Socket].
+	LocalRanges []netip.Prefix `json:"local_ranges,omitempty"`
 
 	Home Home `json:"home,omitzero"`
 	// Seccomp names the filter: "default" if empty, "strict", or "debug", which
@@ -171,7 +181,7 @@ func (p Plan) Validate() error {
 }
 
 func (p Plan) validatePaths() error {
-	absolute := slices.Clone(p.Sealed)
+	absolute := slices.AppendSeq(slices.Clone(p.Sealed), maps.Keys(p.StandIns))
 	for _, grant := range p.Grants {
 		if !slices.Contains([]Access{Root, Read, Toolchain, Socket, Device}, grant.Access) {
 			return fmt.Errorf("unknown access %q to %s", grant.Access, grant.Path)

@@ -31,7 +31,7 @@ type Session struct {
 	storage *storage
 	group   *cgroup.Group // nil without eBPF and limits
 	fence   *egress.Fence // nil without eBPF
-	keeper  *keeper       // nil for a single call, and without namespaces
+	keeper  *keeper       // nil unless it is needed
 
 	closing context.Context //nolint:containedctx // It ends the calls that run at Close.
 	cancel  context.CancelFunc
@@ -59,7 +59,7 @@ func (p Plan) filter() (string, error) { return filter.Program(cmp.Or(p.Seccomp,
 func (s *Session) has(layer Layer) bool { return slices.Contains(s.layers, layer) }
 
 func (s *Session) commons() wire.Commons {
-	return wire.Commons{Owner: s.owner, Overlays: s.storage.overlays}
+	return wire.Commons{Owner: s.owner, Overlays: s.storage.overlays, Texts: s.site.texts}
 }
 
 // Layers returns the layers without which no call runs.

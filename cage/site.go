@@ -34,6 +34,9 @@ type site struct {
 	// sealedLinks lie on the way to sealed paths.
 	sealedLinks []hostpath.Link
 	home        string
+	// standIns are the mounts of texts.
+	standIns []wire.Mount
+	texts    []string
 }
 
 type held struct {
@@ -93,6 +96,7 @@ func openSite(plan *Plan, owner wire.Owner) (_ *site, err error) {
 	}
 	slices.SortStableFunc(s.grants, func(a, b held) int { return hostpath.Compare(a.source.Path, b.source.Path) })
 	s.dropRedundant()
+	s.addStandIns(plan.StandIns)
 	return s, nil
 }
 
@@ -191,13 +195,14 @@ func (s *site) addInferred(grant Grant) {
 // isHarmless refuses an inferred path that is too wide, or that a tool could have
 // chosen by laying a link.
 func (s *site) isHarmless(path string, links []hostpath.Link) bool {
-	inRoot := func(link hostpath.Link) bool {
-		holder := s.holder(link.Path)
-		return holder != nil && holder.Access == Root
-	}
 	holds := func(private string) bool { return hostpath.Within(private, path) }
-	return !isKernels(path) && !s.isSealed(path) && !slices.ContainsFunc(links, inRoot) &&
+	return !isKernels(path) && !s.isSealed(path) && !slices.ContainsFunc(links, s.isInRoot) &&
 		!slices.ContainsFunc([]string{cmp.Or(s.home, "/"), "/tmp", "/var/tmp", "/run", "/dev/shm"}, holds)
+}
+
+func (s *site) isInRoot(link hostpath.Link) bool {
+	holder := s.holder(link.Path)
+	return holder != nil && holder.Access == Root
 }
 
 func (s *site) holdsSealed(dir string) bool {

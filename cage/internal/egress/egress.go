@@ -1,5 +1,5 @@
 // Package egress is the eBPF layer: cgroup programs that let a session's
-// sockets reach only the loopback of its own network namespace, and report each
+// sockets reach only what is local to its own network namespace, and report each
 // attempt at anything else.
 package egress
 
@@ -26,6 +26,7 @@ type Fence struct {
 	cgroup   int
 	spec     *ebpf.CollectionSpec
 	states   *ebpf.Map
+	ranges   *ebpf.Map
 	attempts *ebpf.Map
 
 	mu     sync.Mutex
@@ -67,7 +68,7 @@ func Raise(cgroup int) (*Fence, error) {
 	if err := spec.LoadAndAssign(&loaded, nil); err != nil {
 		return nil, err
 	}
-	f := &Fence{cgroup: cgroup, spec: spec, states: loaded.States, attempts: loaded.Attempts}
+	f := &Fence{cgroup: cgroup, spec: spec, states: loaded.States, ranges: loaded.Ranges, attempts: loaded.Attempts}
 	for hook, program := range map[ebpf.AttachType]*ebpf.Program{
 		ebpf.AttachCGroupInet4Connect: loaded.Connect4, ebpf.AttachCGroupInet6Connect: loaded.Connect6,
 		ebpf.AttachCGroupUDP4Sendmsg: loaded.Sendmsg4, ebpf.AttachCGroupUDP6Sendmsg: loaded.Sendmsg6,
@@ -85,8 +86,20 @@ func (f *Fence) attach(program *ebpf.Program, hook ebpf.AttachType) error {
 	return link.RawAttachProgram(link.RawAttachProgramOptions{Target: f.cgroup, Program: program, Attach: hook, Flags: unix.BPF_F_ALLOW_MULTI})
 }
 
-// Admit opens the loopback of the network namespace with this cookie.
-func (f *Fence) Admit(cookie uint64) error {
+// A span mirrors struct range of the programs.
+type span struct {
+	Bits    uint32
+	Address [16]byte
+}
+
+// Admit opens loopback and the ranges, in the network namespace with this cookie.
+func (f *Fence) Admit(cookie uint64, ranges []netip.Prefix) error {
+	for _, prefix := range ranges {
+		key := span{uint32(128 - prefix.Addr().BitLen() + prefix.Bits()), prefix.Addr().As16()}
+		if err := f.ranges.Put(&key, uint8(1)); err != nil {
+			return fmt.Errorf("admit %s: %w", prefix, err)
+		}
+	}
 	return f.states.Put(uint32(0), &state{Cookie: cookie})
 }
 
@@ -155,5 +168,5 @@ func (f *Fence) Close() {
 	if f.reader != nil {
 		_ = f.reader.Close()
 	}
-	_ = errors.Join(f.states.Close(), f.attempts.Close(), f.drop.Close())
+	_ = errors.Join(f.states.Close(), f.ranges.Close(), f.attempts.Close(), f.drop.Close())
 }

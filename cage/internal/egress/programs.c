@@ -35,6 +35,20 @@ struct {
 	__uint(max_entries, 64 * 1024);
 } attempts SEC(".maps");
 
+struct range {
+	__u32 bits;
+	__u32 address[4];
+};
+
+// What is local to the session's network namespace besides loopback.
+struct {
+	__uint(type, BPF_MAP_TYPE_LPM_TRIE);
+	__uint(max_entries, 4096);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(key_size, sizeof(struct range));
+	__uint(value_size, 1);
+} ranges SEC(".maps");
+
 // Connecting to the unspecified address reaches loopback too.
 static __always_inline int is_loopback(const __u32 *address)
 {
@@ -45,6 +59,13 @@ static __always_inline int is_loopback(const __u32 *address)
 	return !address[2] && bpf_ntohl(address[3]) <= 1;
 }
 
+static __always_inline int is_local(const __u32 *address)
+{
+	struct range range = { 128, { address[0], address[1], address[2], address[3] } };
+
+	return is_loopback(address) || bpf_map_lookup_elem(&ranges, &range);
+}
+
 static __always_inline int judge(struct bpf_sock_addr *call, struct attempt *attempt)
 {
 	__u32 first = 0;
@@ -52,7 +73,7 @@ static __always_inline int judge(struct bpf_sock_addr *call, struct attempt *att
 
 	if (!state)
 		return REFUSE;
-	if (bpf_get_netns_cookie(call) == state->cookie && is_loopback(attempt->address))
+	if (bpf_get_netns_cookie(call) == state->cookie && is_local(attempt->address))
 		return PERMIT;
 	attempt->port = bpf_ntohs(call->user_port);
 	attempt->protocol = call->protocol;

@@ -17,6 +17,7 @@ import (
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
 	programsMapAttempts  = "attempts"
+	programsMapRanges    = "ranges"
 	programsMapStates    = "states"
 	programsProgConnect4 = "connect4"
 	programsProgConnect6 = "connect6"
@@ -79,6 +80,7 @@ type programsProgramSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type programsMapSpecs struct {
 	Attempts *ebpf.MapSpec `ebpf:"attempts"`
+	Ranges   *ebpf.MapSpec `ebpf:"ranges"`
 	States   *ebpf.MapSpec `ebpf:"states"`
 }
 
@@ -109,12 +111,14 @@ func (o *programsObjects) Close() error {
 // It can be passed to loadProgramsObjects or ebpf.CollectionSpec.LoadAndAssign.
 type programsMaps struct {
 	Attempts *ebpf.Map `ebpf:"attempts"`
+	Ranges   *ebpf.Map `ebpf:"ranges"`
 	States   *ebpf.Map `ebpf:"states"`
 }
 
 func (m *programsMaps) Close() error {
 	return _ProgramsClose(
 		m.Attempts,
+		m.Ranges,
 		m.States,
 	)
 }

@@ -3,6 +3,7 @@ package inside
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -26,6 +27,9 @@ const (
 // ScratchOverlay names the directory that holds the nth overlay.
 func ScratchOverlay(n int) string { return "overlay-" + strconv.Itoa(n) }
 
+// ScratchText names the file that holds the nth text.
+func ScratchText(n int) string { return "text-" + strconv.Itoa(n) }
+
 const (
 	maskFile = Stage + "/mask-file"
 	maskDir  = Stage + "/mask-dir"
@@ -38,6 +42,12 @@ func makeCommons(commons *wire.Commons, reply *wire.Reply) (err error) {
 	}
 	if err := makeScratch(commons.Owner); err != nil {
 		return fmt.Errorf("make the scratch file system: %w", err)
+	}
+	for n, text := range commons.Texts {
+		path := Stage + "/" + ScratchText(n)
+		if err := errors.Join(os.WriteFile(path, []byte(text), 0o444), unix.Chmod(path, 0o444)); err != nil {
+			return err
+		}
 	}
 	for n, overlay := range commons.Overlays {
 		layered, err := mountOverlay(overlay, Stage+"/"+ScratchOverlay(n))

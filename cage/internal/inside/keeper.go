@@ -11,8 +11,8 @@ import (
 // KeeperNamespaces are those that a keeper holds for its session.
 const KeeperNamespaces = unix.CLONE_NEWNS | unix.CLONE_NEWNET
 
-// Keep makes a session's commons, then starts inits among them until the
-// supervisor hangs up. It is trusted, and no cage can see it.
+// Keep makes a session's commons, then starts inits and opens sockets among them
+// until the supervisor hangs up. It is trusted, and no cage can see it.
 //
 // The calling thread must be in KeeperNamespaces of its own. For root, that is a
 // thread of the supervisor. Anyone else needs a user namespace too, which takes
@@ -35,23 +35,37 @@ func Keep(supervisor wire.Conn) {
 		return
 	}
 	for {
-		fds, err := supervisor.Receive(&wire.StartCage{})
-		if err != nil || len(fds) == 0 {
+		var errand wire.Errand
+		fds, err := supervisor.Receive(&errand)
+		if err != nil {
 			return
 		}
-		cgroup := -1
-		if len(fds) > 1 {
-			cgroup = fds[1]
-		}
-		if pidfd, err := Start(Init, wire.Conn(fds[0]), CageNamespaces, cgroup); err != nil {
-			reply := failure(layerNamespaces, fmt.Errorf("start the init: %w", err))
+		if fd, reply := run(errand, fds); reply.Failure != "" {
 			_ = supervisor.Send(&reply)
 		} else {
-			_ = supervisor.Send(&wire.Reply{}, pidfd)
-			_ = unix.Close(pidfd)
+			_ = supervisor.Send(&reply, fd)
+			_ = unix.Close(fd)
 		}
 		wire.CloseAll(fds)
 	}
+}
+
+func run(errand wire.Errand, fds []int) (fd int, reply wire.Reply) {
+	var err error
+	if errand.Family != 0 || len(fds) == 0 {
+		if fd, err = unix.Socket(errand.Family, errand.Kind|unix.SOCK_CLOEXEC, errand.Protocol); err != nil {
+			reply = failure("", err)
+		}
+		return fd, reply
+	}
+	cgroup := -1
+	if len(fds) > 1 {
+		cgroup = fds[1]
+	}
+	if fd, err = Start(Init, wire.Conn(fds[0]), CageNamespaces, cgroup); err != nil {
+		reply = failure(layerNamespaces, fmt.Errorf("start the init: %w", err))
+	}
+	return fd, reply
 }
 
 // The layers that can fail in here, by the names that package cage gives them.

@@ -27,10 +27,11 @@ type Owner struct {
 }
 
 // Commons is what the cages of one session share: loopback, and the scratch
-// file system with its overlays. It is also a keeper's first message.
+// file system with its overlays and texts. It is also a keeper's first message.
 type Commons struct {
 	Owner    Owner
 	Overlays []Overlay
+	Texts    []string // the contents of read-only files
 }
 
 // An Overlay lays Slot's "upper" directory over Lower.
@@ -53,7 +54,7 @@ type Mount struct {
 	// descriptor of the message is a mount of it.
 	Source Source
 	Clone  bool
-	// Text is the name of a Scratch directory, a Symlink's target or a Seed's content.
+	// Text is a name in the Scratch file system, a Symlink's target or a Seed's content.
 	Text string
 }
 
@@ -65,7 +66,7 @@ type Kind uint8
 const (
 	Host    Kind = iota // a granted file or directory
 	Storage             // a host directory that is the session's own to fill
-	Scratch             // a directory of the scratch file system
+	Scratch             // a part of the scratch file system
 	Proc
 	Terminals
 	Queues
@@ -86,7 +87,7 @@ const (
 	Device
 )
 
-// A Reply answers Setup, Commons and StartCage.
+// A Reply answers Setup, Commons and Errand.
 type Reply struct {
 	// Failure is empty on success. Layer then names the layer that failed, if one did.
 	Failure, Layer string
@@ -96,16 +97,21 @@ type Reply struct {
 	Unlayered []string
 }
 
-// StartCage asks a keeper for an init. Its descriptors are the init's control
-// socket and, if there is one, its cgroup. The reply carries a pidfd.
-type StartCage struct{}
+// An Errand asks a keeper for a socket, or else, if Family is zero, for an init.
+// Its descriptors are then the init's control socket and, if there is one, its
+// cgroup. The reply carries the socket or a pidfd.
+type Errand struct{ Family, Kind, Protocol int }
 
-func (*Setup) limits() (size, fds int)     { return maxSetupSize, maxSetupFDs }
-func (*Commons) limits() (size, fds int)   { return maxSetupSize, 0 }
-func (*Reply) limits() (size, fds int)     { return maxReplySize, 2 }
-func (*StartCage) limits() (size, fds int) { return 0, 2 }
+func (*Setup) limits() (size, fds int)   { return maxSetupSize, maxSetupFDs }
+func (*Commons) limits() (size, fds int) { return maxSetupSize, 0 }
+func (*Reply) limits() (size, fds int)   { return maxReplySize, 2 }
+func (*Errand) limits() (size, fds int)  { return 30, 2 }
 
-func (*StartCage) fields(*codec) {}
+func (e *Errand) fields(c *codec) {
+	number(c, &e.Family)
+	number(c, &e.Kind)
+	number(c, &e.Protocol)
+}
 
 func (s *Setup) fields(c *codec) {
 	owner(c, &s.Owner)
@@ -123,6 +129,7 @@ func (s *Commons) fields(c *codec) {
 		source(c, &o.Lower)
 		source(c, &o.Slot)
 	})
+	list(c, &s.Texts, text)
 }
 
 func (r *Reply) fields(c *codec) {
