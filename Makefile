@@ -2,7 +2,7 @@ PREFIX ?= /usr/local
 export CGO_ENABLED = 0
 
 # No cage can be made within a cage, and the tests under test/ do little else.
-PACKAGES = $(if $(CHIO_CAGE),./cage/... ./internal/... ./receipt/... ./systemd/...,./...)
+PACKAGES = $(if $(CHIO_CAGE),./broker/... ./cage/... ./internal/... ./receipt/... ./systemd/...,./...)
 
 .PHONY: build test bench lint generate man install
 

@@ -7,8 +7,11 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"syscall"
 
+	"github.com/chio-node/chio-node/broker"
 	"github.com/chio-node/chio-node/cage"
+	"github.com/chio-node/chio-node/internal/config"
 	"github.com/chio-node/chio-node/internal/planner"
 	"github.com/chio-node/chio-node/internal/store"
 	"github.com/chio-node/chio-node/internal/yamlfile"
@@ -76,6 +79,12 @@ func classify(err error) (code, string) {
 		return codeIO, "check the path's spelling, or create it first"
 	case is[*cage.GrantError](err):
 		return codeIO, "grant another path; 'chio why PATH' shows what a tool would get"
+	case is[*broker.CredentialError](err), errors.Is(err, config.ErrNoCredential):
+		return codeIO, "provide the secret, or correct the credential's name or its entry under 'credentials' in the configuration"
+	case errors.Is(err, broker.ErrRedirect):
+		return codeDenied, "have root load the kernel's modules nf_tables, nft_nat and nft_chain_nat"
+	case errors.Is(err, syscall.EADDRINUSE):
+		return codeIO, "stop what listens on that port of the host's, or choose another with --publish HOSTPORT:PORT"
 	case is[*store.Error](err):
 		return codeSQLite, storeFix(err)
 	case errors.Is(err, cage.ErrUncertain):
@@ -83,7 +92,7 @@ func classify(err error) (code, string) {
 	case errors.Is(err, planner.ErrWideRoot):
 		return codeIO, "change to the project's directory, or pass --root DIR"
 	case is[*yamlfile.Error](err):
-		return codeYAML, "correct the file at that line"
+		return codeYAML, "correct the file in that place"
 	case is[*fs.PathError](err):
 		return codeIO, "check that the path exists, and that you may use it"
 	}

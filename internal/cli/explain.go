@@ -21,7 +21,7 @@ func explainCommand(g *globals) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "explain ID",
 		Short: "Say what a receipt records, and why the call ended so",
-		Long:  "Say what a receipt records. ID is its id, a prefix that only it has, or 'last'.",
+		Long:  "Say what a receipt records. ID is its id, a prefix that only it has, the request id of its call, or 'last'.",
 		Example: `  chio receipt explain last
   chio receipt explain 3f9a01c2`,
 		Args: cobra.ExactArgs(1),
@@ -99,15 +99,16 @@ func describe(r *receipt.Receipt) []line {
 		{"guard", none(decision.Guard)},
 		{"policy_hash", r.PolicyHash},
 		{"scope_diff", "none"},
-		{"parents", "none"},
-		{"repair_hint", none(repairHint(decision))},
+		{"parents", none(joined(metadata.Parents))},
+		{"repair_hint", none(cmp.Or(actHint(r, &metadata), repairHint(decision)))},
 	}
 	for _, evidence := range r.Evidence {
 		if !evidence.Verdict {
 			lines = append(lines, line{"fired", evidence.GuardName + ": " + evidence.Details})
 		}
 	}
-	lines = append(lines, line{"time", time.Unix(int64(r.Timestamp), 0).UTC().Format(time.RFC3339)}, line{"tool", r.ToolName})
+	lines = append(lines, line{"time", time.Unix(int64(r.Timestamp), 0).UTC().Format(time.RFC3339)}, line{"tool", r.ToolName},
+		line{"call", none(metadata.Context.RequestID)})
 	var parameters struct{ Argv []string }
 	if json.Unmarshal(r.Action.Parameters, &parameters) == nil && len(parameters.Argv) > 0 {
 		lines = append(lines, line{"command", shellWords(parameters.Argv)})
@@ -118,7 +119,7 @@ func describe(r *receipt.Receipt) []line {
 	if e := metadata.Execution; e != nil {
 		lines = append(lines, describeExecution(e)...)
 	}
-	return lines
+	return append(lines, describeNetwork(r, &metadata)...)
 }
 
 func describeExecution(e *node.Execution) []line {
@@ -143,7 +144,7 @@ func repairHint(decision *receipt.Decision) string {
 	switch {
 	case decision.Verdict == receipt.Incomplete:
 		return "the call may have had its effect; look at what it did before you run it again"
-	case decision.Guard == "cage":
+	case decision.Guard == node.CageGuard:
 		return "nothing ran; correct the grant that the reason names, or see 'chio doctor'"
 	case decision.Guard == "selftest":
 		return "run 'chio security selftest --evidence DIR', and read the logs there"

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -13,7 +14,7 @@ import (
 // grantFlags are those that shape a cage, shared by run and why.
 type grantFlags struct {
 	profile.Profile
-	without []string
+	without, pinned []string
 }
 
 func (f *grantFlags) register(command *cobra.Command, g *globals) {
@@ -28,6 +29,11 @@ func (f *grantFlags) register(command *cobra.Command, g *globals) {
 	flags.StringVar(&f.Home, "home", "", "use the HOME that persists under `NAME`")
 	flags.StringArrayVar(&f.Sockets, "socket", nil, "the `PATH` of a Unix socket of the host's")
 	flags.StringArrayVar(&f.Devices, "device", nil, "the `PATH` of a device")
+	flags.StringArrayVar(&f.AllowHosts, "allow-host", nil, "a destination, as `HOST[:PORT]`: a name, *.NAME, address or CIDR; ports 80 and 443 by default")
+	flags.StringArrayVar(&f.AllowHTTP, "allow-http", nil, "only such requests to a host, as `'METHOD HOST[:PORT]/PATH-GLOB'`")
+	flags.StringArrayVar(&f.Credentials, "credential", nil, "broker the credential `NAME`, and allow its destinations")
+	flags.StringArrayVar(&f.pinned, "grant", nil, "allow the one request of a `FILE` from 'chio broker grant'")
+	flags.StringArrayVar(&f.Publish, "publish", nil, "show a port of the session on the host's loopback, as `[HOSTPORT:]PORT`")
 	flags.Var(&f.Timeout, "timeout", "end the tool after this long, such as 90s or 5m")
 	flags.Var(&f.Memory, "memory", "limit memory, such as 512M or 2G")
 	flags.Var(&f.Pids, "pids", "limit processes and threads")
@@ -44,10 +50,14 @@ func (f *grantFlags) register(command *cobra.Command, g *globals) {
 	})
 }
 
-func (f *grantFlags) plan(settings config.Config) (planner.Launch, error) {
+func (f *grantFlags) plan(ctx context.Context, settings config.Config) (planner.Launch, error) {
 	dir, err := os.Getwd()
 	if err != nil {
 		return planner.Launch{}, withFix(err, "change to a directory that exists")
 	}
-	return planner.Plan(planner.Request{Flags: f.Profile, Without: f.without, Dir: dir, Environ: os.Environ(), Settings: settings})
+	pins, err := readPins(settings, f.pinned)
+	if err != nil {
+		return planner.Launch{}, err
+	}
+	return planner.Plan(ctx, planner.Request{Flags: f.Profile, Without: f.without, Pins: pins, Dir: dir, Environ: os.Environ(), Settings: settings})
 }

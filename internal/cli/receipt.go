@@ -53,8 +53,8 @@ func addAdminFlag(command *cobra.Command) {
 
 // A filter picks receipts. Its zero value picks all.
 type filter struct {
-	tool, verdict, session string
-	since, until           moment
+	tool, verdict, session, call string
+	since, until                 moment
 }
 
 func (f *filter) picks(text []byte) bool {
@@ -65,13 +65,18 @@ func (f *filter) picks(text []byte) bool {
 		Timestamp int64
 		ToolName  string `json:"tool_name"`
 		Decision  receipt.Decision
-		Metadata  struct{ Session string }
+		Metadata  struct {
+			Session string
+			Parents []string
+			Context node.Context `json:"receipt_context"`
+		}
 	}
 	if json.Unmarshal(text, &r) != nil {
 		return true // show what is damaged, rather than hide it
 	}
 	matches := func(wanted, value string) bool { return wanted == "" || wanted == value }
 	return matches(f.tool, r.ToolName) && matches(f.verdict, string(r.Decision.Verdict)) && matches(f.session, r.Metadata.Session) &&
+		(matches(f.call, r.Metadata.Context.RequestID) || slices.Contains(r.Metadata.Parents, f.call)) &&
 		(f.since.IsZero() || r.Timestamp >= f.since.Unix()) && (f.until.IsZero() || r.Timestamp < f.until.Unix())
 }
 
@@ -116,6 +121,7 @@ func listCommand(g *globals) *cobra.Command {
 	flags.StringVar(&f.tool, "tool", "", "only calls of the tool `NAME`")
 	flags.StringVar(&f.verdict, "decision", "", "only this `VERDICT`: allow, deny, cancelled or incomplete")
 	flags.StringVar(&f.session, "session", "", "only calls in the session `ID`")
+	flags.StringVar(&f.call, "call", "", "only the call with the request `ID`, and what the broker did for it")
 	flags.Var(&f.since, "since", "only from this time, date, or duration ago")
 	flags.Var(&f.until, "until", "only before this time, date, or duration ago")
 	flags.UintVar(&limit, "limit", 0, "stop after `N` receipts")

@@ -23,12 +23,15 @@ func runCommand(g *globals) *cobra.Command {
 With no flags, the tool may write the current directory, and read the system
 and the toolchains on your PATH. Secret files are hidden, and the hooks and
 configuration of git repositories are read-only. It has a HOME and a /tmp of
-its own, and no network. Flags that name a path, glob or variable can be repeated.
+its own, and no network. Flags that name a path, glob, variable, destination or
+credential can be repeated.
 
 The exit status is the tool's own, or 128+n for signal n, 124 for a timeout,
 125 if chio failed, 126 if the tool may not be run, and 127 if it was not found.`,
 		Example: `  chio run -- make test
   chio run --read ../library --reveal .env --timeout 10m -- npm test
+  chio run --profile npm-registry --publish 3000 -- npm run dev
+  chio run --credential tracker --allow-host docs.example.com -- ./triage
   chio run --profile debug -- strace -f ./server
   chio run --home agent -- bash`,
 		DisableFlagsInUseLine: true,
@@ -56,7 +59,7 @@ func run(ctx context.Context, g *globals, grants *grantFlags, argv []string, qui
 	if err != nil {
 		return err
 	}
-	launch, err := grants.plan(settings)
+	launch, err := grants.plan(ctx, settings)
 	if err != nil {
 		return errors.Join(err, engine.Close())
 	}

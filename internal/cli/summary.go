@@ -31,7 +31,7 @@ func (s *summary) print(quiet, asJSON bool) {
 			eviction.From, eviction.To, shellWord(cage.Literal(eviction.From))))
 	}
 	if !quiet {
-		lines = slices.Concat(lines, s.launch.Notes, s.warnings(), s.ending(), s.refusals(), s.pathHints())
+		lines = slices.Concat(lines, s.launch.Notes, s.warnings(), s.ending(), s.refusals(), s.brokerRefusals(), s.networkHint(), s.pathHints())
 	}
 	id := s.reply.Receipt.ID
 	if asJSON && id != "" {
@@ -86,21 +86,24 @@ var seccompAdvice = map[string]string{
 	"set-id mode":        "a set-uid or set-gid mode (to allow it: --without seccomp)",
 }
 
+func times(count int) string {
+	if count == 1 {
+		return ""
+	}
+	return fmt.Sprintf(" %d times", count)
+}
+
 func (s *summary) refusals() (lines []string) {
 	listed, unlisted := 0, 0
 	for _, refusal := range s.reply.Result.Refusals {
-		times := ""
-		if refusal.Count > 1 {
-			times = fmt.Sprintf(" %d times", refusal.Count)
-		}
 		switch {
 		case refusal.Layer == cage.Seccomp:
-			lines = append(lines, fmt.Sprintf("refused%s: %s", times, seccompAdvice[refusal.Kind]))
+			lines = append(lines, fmt.Sprintf("refused%s: %s", times(refusal.Count), seccompAdvice[refusal.Kind]))
 		case refusal.Target == "" || listed == maxSummaryLines:
 			unlisted += refusal.Count
 		default:
 			listed++
-			lines = append(lines, fmt.Sprintf("refused%s: %s to %s: the cage has no network", times, refusal.Kind, refusal.Target))
+			lines = append(lines, fmt.Sprintf("refused%s: %s to %s%s", times(refusal.Count), refusal.Kind, refusal.Target, addressAdvice(&refusal)))
 		}
 	}
 	if unlisted > 0 {

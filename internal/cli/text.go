@@ -73,6 +73,13 @@ func remark(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, "chio: "+printable(fmt.Sprintf(format, args...)))
 }
 
+func yesNo(yes bool) string {
+	if yes {
+		return "yes"
+	}
+	return "no"
+}
+
 func plural(n int, one, many string) string {
 	if n == 1 {
 		return "1 " + one

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -15,28 +16,35 @@ import (
 func whyCommand(g *globals) *cobra.Command {
 	var grants grantFlags
 	command := &cobra.Command{
-		Use:   "why [flags] PATH",
-		Short: "Say whether a tool could read or write a path, and why",
-		Long:  "Say what 'chio run' with the same flags would let a tool do with a path, and which grant or rule decides. Nothing is run.",
+		Use:   "why [flags] PATH|HOST[:PORT]",
+		Short: "Say whether a tool could use a path or reach a destination, and why",
+		Long: `Say what 'chio run' with the same flags would let a tool do with a path or a
+destination, and which grant or rule decides. No tool is run.
+
+A word that reads as a host name is taken for one unless a file has that name.
+Write ./NAME for a file that does not exist.`,
 		Example: `  chio why .env
-  chio why --read ../library ../library/go.mod`,
+  chio why --read ../library ../library/go.mod
+  chio why --credential tracker api.example.com:8443`,
 		Args: cobra.ExactArgs(1), DisableFlagsInUseLine: true,
-		RunE: func(_ *cobra.Command, args []string) error { return why(g, &grants, args[0]) },
+		RunE: func(command *cobra.Command, args []string) error { return why(command.Context(), g, &grants, args[0]) },
 	}
 	grants.register(command, g)
 	return command
 }
 
-func why(g *globals, grants *grantFlags, path string) error {
+func why(ctx context.Context, g *globals, grants *grantFlags, path string) error {
 	settings, err := g.settings()
 	if err != nil {
 		return err
 	}
-	launch, err := grants.plan(settings)
+	launch, err := grants.plan(ctx, settings)
 	if err != nil {
 		return err
 	}
-	if path == "" {
+	if d, ok := asDestination(&launch, path); ok {
+		return whyDestination(&launch, d, g.json)
+	} else if path == "" {
 		return errors.New("the path is empty")
 	} else if !filepath.IsAbs(path) {
 		dir, err := os.Getwd()
@@ -59,10 +67,9 @@ func why(g *globals, grants *grantFlags, path string) error {
 	if g.json {
 		return printJSON(os.Stdout, answer)
 	}
-	yes := map[bool]string{true: "yes", false: "no"}
 	say("path:     %s", answer.Path)
-	say("visible:  %s", yes[answer.Visible])
-	say("writable: %s", yes[answer.Writable])
+	say("visible:  %s", yesNo(answer.Visible))
+	say("writable: %s", yesNo(answer.Writable))
 	say("reason:   %s", answer.Reason)
 	if answer.Allow != "" {
 		say("to allow: %s", answer.Allow)

@@ -15,8 +15,10 @@ import (
 
 // file is the configuration as it is written.
 type file struct {
-	StateDir string `yaml:"state_dir"`
-	Tenant   string `yaml:"tenant"`
+	StateDir    string       `yaml:"state_dir"`
+	Tenant      string       `yaml:"tenant"`
+	Network     Network      `yaml:"network"`
+	Credentials []Credential `yaml:"credentials"`
 }
 
 // Overrides come from the command line. Each may be empty.
@@ -31,6 +33,9 @@ type Config struct {
 	// Dir holds the user's configuration and profiles. It is empty without a home.
 	Dir string
 
+	Network     Network
+	Credentials []Credential
+
 	file, defaultStateDir string
 }
 
@@ -42,20 +47,23 @@ func Load(overrides Overrides) (c Config, err error) {
 	}
 	var written file
 	if c.file != "" {
+		if c.file, err = filepath.Abs(c.file); err != nil {
+			return c, err
+		}
 		if written, err = yamlfile.Read[file](c.file); err != nil && (overrides.File != "" || !errors.Is(err, fs.ErrNotExist)) {
 			return c, err
 		}
 	}
-	c.Tenant = written.Tenant
+	c.Tenant, c.Network, c.Credentials = written.Tenant, written.Network, written.Credentials
+	if err := errors.Join(c.settleNetwork(), c.settleCredentials()); err != nil {
+		return c, &yamlfile.Error{Name: c.file, Err: err}
+	}
 	if c.StateDir = cmp.Or(overrides.StateDir, os.Getenv("CHIO_STATE_DIR"), c.resolve(written.StateDir), c.defaultStateDir); c.StateDir == "" {
 		return c, errors.New("there is no state directory, as HOME is not set; name one with --state-dir")
 	}
 	c.SessionDB = cmp.Or(overrides.SessionDB, filepath.Join(c.StateDir, "sessions.db"))
 	c.ReceiptDB = cmp.Or(overrides.ReceiptDB, filepath.Join(c.StateDir, "receipts.db"))
-	for _, path := range []*string{&c.StateDir, &c.SessionDB, &c.ReceiptDB, &c.file} {
-		if *path == "" {
-			continue
-		}
+	for _, path := range []*string{&c.StateDir, &c.SessionDB, &c.ReceiptDB} {
 		if *path, err = filepath.Abs(*path); err != nil {
 			return c, err
 		}
@@ -109,6 +117,11 @@ func (c Config) Sealed() []string {
 	paths := []string{c.StateDir, "/etc/chio", "/var/lib/chio", "/run/chio"}
 	for _, path := range []string{c.Dir, c.file, c.defaultStateDir} {
 		if path != "" && path != c.StateDir {
+			paths = append(paths, path)
+		}
+	}
+	for i := range c.Credentials {
+		if path := c.Credentials[i].Source.Path(); path != "" {
 			paths = append(paths, path)
 		}
 	}

@@ -13,13 +13,18 @@ import (
 	"github.com/chio-node/chio-node/receipt"
 )
 
-// cageGuard is named in the denial of a call that could not be confined.
-const cageGuard = "cage"
+// The guards that denials name: of a call that could not be confined, and of
+// whatever the broker refuses.
+const (
+	CageGuard   = "cage"
+	BrokerGuard = "broker"
+)
 
 // A Reply is a call's outcome. Its receipt has no id if none could be written.
 type Reply struct {
 	Receipt receipt.Receipt
 	Result  cage.Result
+	Traffic *Traffic // nil without a network
 }
 
 // commandParameters are those of run_command.
@@ -47,7 +52,13 @@ func (e *Engine) Dispatch(ctx context.Context, s *Session, call cage.Call) (repl
 	}
 	failure := s.Refusal()
 	if failure == nil {
+		s.network.enter(e, en)
 		reply.Result, failure = s.cage.Run(ctx, call)
+		var unrecorded error
+		if reply.Traffic, unrecorded = s.network.leave(en); unrecorded != nil {
+			failure = errors.Join(failure, fmt.Errorf("%w: not all of its requests have a receipt: %w", cage.ErrUncertain, unrecorded))
+		}
+		en.Metadata.Network = reply.Traffic
 	} else {
 		en.Metadata.Cage = &Confinement{Layers: []cage.Layer{}, Waived: s.confinement.Waived, Grants: s.confinement.Grants}
 	}
@@ -69,7 +80,7 @@ func (e *Engine) describe(s *Session, call *cage.Call) (*entry, error) {
 	given := commandParameters{call.Argv, call.Dir}
 	kept := commandParameters{make([]string, len(call.Argv)), redact.Text(call.Dir)}
 	for i, argument := range call.Argv {
-		kept.Argv[i] = redact.Text(argument)
+		kept.Argv[i] = redact.Text(s.network.scrub(argument))
 	}
 	parameters, err := json.Marshal(kept)
 	if err != nil {
@@ -101,8 +112,10 @@ func judge(result *cage.Result, failure error) (receipt.Decision, json.RawMessag
 	switch {
 	case errors.Is(failure, cage.ErrUncertain):
 		return receipt.Decision{Verdict: receipt.Incomplete, Reason: failure.Error()}, nil
+	case errors.As(failure, new(*NetworkError)):
+		return receipt.Decision{Verdict: receipt.Deny, Guard: BrokerGuard, Reason: failure.Error()}, nil
 	case failure != nil:
-		return receipt.Decision{Verdict: receipt.Deny, Guard: cageGuard, Reason: failure.Error()}, nil
+		return receipt.Decision{Verdict: receipt.Deny, Guard: CageGuard, Reason: failure.Error()}, nil
 	case result.Ending == cage.Cancelled:
 		return receipt.Decision{Verdict: receipt.Cancelled, Reason: "the caller cancelled the call"}, nil
 	}

@@ -25,6 +25,8 @@ type entry struct {
 	capture  *store.Capture
 }
 
+func (en *entry) id() string { return en.Metadata.Context.RequestID }
+
 func newID(kind string) string { return kind + "-" + strings.ToLower(rand.Text()) }
 
 // newEntry starts the record of a call by this process's user.
@@ -48,23 +50,30 @@ func (e *Engine) newEntry(tool string, parameters json.RawMessage) (*entry, erro
 
 // capture returns once the call is on disk, and its receipt has room.
 func (e *Engine) capture(ctx context.Context, en *entry) error {
-	if err := e.Ready(); err != nil {
+	draft, err := e.draft(en)
+	if err != nil {
 		return err
+	}
+	capture, err := e.captures.Add(ctx, en.id(), draft)
+	if err == nil {
+		en.capture = &capture
+	}
+	return err
+}
+
+func (e *Engine) draft(en *entry) ([]byte, error) {
+	if err := e.Ready(); err != nil {
+		return nil, err
 	}
 	en.Metadata.CapturedAt = e.now().Unix()
 	draft, err := json.Marshal(en)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if len(draft) > receipt.MaxSize/2 {
-		return errors.New("the call is too large to record")
+		return nil, errors.New("the call is too large to record")
 	}
-	if err := e.log.Room(len(draft)); err != nil {
-		return err
-	}
-	capture, err := e.captures.Add(ctx, en.Metadata.Context.RequestID, draft)
-	en.capture = &capture
-	return err
+	return draft, e.log.Room(len(draft))
 }
 
 // conclude signs the call's one receipt, and returns once that is on disk. A nil
@@ -73,14 +82,31 @@ func (e *Engine) conclude(ctx context.Context, en *entry, decision receipt.Decis
 	if err := e.Ready(); err != nil {
 		return r, err
 	}
-	return e.sign(context.WithoutCancel(ctx), en, decision, output)
+	return e.record(context.WithoutCancel(ctx), en, decision, output)
 }
 
-func (e *Engine) sign(ctx context.Context, en *entry, decision receipt.Decision, output json.RawMessage) (r receipt.Receipt, err error) {
-	callID := en.Metadata.Context.RequestID
+func (e *Engine) record(ctx context.Context, en *entry, decision receipt.Decision, output json.RawMessage) (r receipt.Receipt, err error) {
+	if r, err = e.sign(en, decision, output); err != nil {
+		return r, err
+	}
+	if err := e.log.Append(ctx, en.id(), r); err != nil && !errors.Is(err, store.ErrSettled) {
+		return r, err
+	}
+	e.settle(ctx, en)
+	return r, nil
+}
+
+// settle forgets a capture. If that fails, recovery finds the receipt and does it then.
+func (e *Engine) settle(ctx context.Context, en *entry) {
+	if en.capture != nil {
+		_ = e.captures.Settle(ctx, *en.capture)
+	}
+}
+
+func (e *Engine) sign(en *entry, decision receipt.Decision, output json.RawMessage) (r receipt.Receipt, err error) {
 	decision.Reason = redact.Text(decision.Reason)
 	r = en.Receipt
-	r.ID, r.Timestamp, r.Decision = callID, uint64(e.now().Unix()), &decision
+	r.ID, r.Timestamp, r.Decision = en.id(), uint64(e.now().Unix()), &decision
 	if decision.Verdict == receipt.Deny {
 		r.Evidence = append(r.Evidence, receipt.Evidence{GuardName: decision.Guard, Details: "action=deny; reason=" + decision.Reason})
 	}
@@ -91,17 +117,7 @@ func (e *Engine) sign(ctx context.Context, en *entry, decision receipt.Decision,
 	if r.Metadata, err = json.Marshal(en.Metadata); err != nil {
 		return r, err
 	}
-	if r, err = receipt.Sign(r, e.key); err != nil {
-		return r, err
-	}
-	if err := e.log.Append(ctx, callID, r); err != nil && !errors.Is(err, store.ErrSettled) {
-		return r, err
-	}
-	if en.capture != nil {
-		// If this fails, recovery finds the receipt and settles the capture then.
-		_ = e.captures.Settle(ctx, *en.capture)
-	}
-	return r, nil
+	return receipt.Sign(r, e.key)
 }
 
 // recover gives each call whose process died one receipt, which says so. The call
@@ -113,11 +129,11 @@ func (e *Engine) recover(ctx context.Context) error {
 	}
 	for _, capture := range abandoned {
 		en := entry{capture: &capture}
-		if err := json.Unmarshal(capture.Draft, &en); err != nil || en.Metadata.Context.RequestID != capture.CallID {
+		if err := json.Unmarshal(capture.Draft, &en); err != nil || en.id() != capture.CallID {
 			return &store.Error{Path: e.settings.SessionDB, Err: fmt.Errorf("%w: the capture of %s is unreadable", store.ErrCorrupt, capture.CallID)}
 		}
 		decision := receipt.Decision{Verdict: receipt.Incomplete, Reason: "chio ended before it recorded the call's outcome"}
-		if _, err := e.sign(ctx, &en, decision, nil); err != nil {
+		if _, err := e.record(ctx, &en, decision, nil); err != nil {
 			return err
 		}
 	}

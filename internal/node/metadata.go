@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chio-node/chio-node/broker"
 	"github.com/chio-node/chio-node/cage"
 	"github.com/chio-node/chio-node/internal/planner"
 	"github.com/chio-node/chio-node/internal/redact"
@@ -17,11 +18,15 @@ type Metadata struct {
 	UID        int     `json:"uid"`
 	Session    string  `json:"session,omitempty"`
 	CapturedAt int64   `json:"captured_at,omitempty"` // Unix seconds
+	// Parents has the request ids of the calls that led to this.
+	Parents []string `json:"parents,omitempty"`
 	// OriginalParameterHash is that of the parameters before they were redacted.
 	OriginalParameterHash string `json:"original_parameter_hash,omitempty"`
 
 	Cage      *Confinement    `json:"cage,omitempty"`
 	Execution *Execution      `json:"execution,omitempty"`
+	Network   *Traffic        `json:"network,omitempty"`
+	Broker    *Passage        `json:"broker,omitempty"`
 	Selftest  json.RawMessage `json:"selftest,omitempty"`
 }
 
@@ -56,6 +61,12 @@ type Grants struct {
 	Limits     cage.Limits  `json:"limits,omitzero"`
 	TimeoutMS  int64        `json:"timeout_ms,omitempty"`
 	Without    []cage.Layer `json:"without,omitempty"`
+
+	Destinations []string `json:"destinations,omitempty"`
+	// Credentials has the destinations of each, by its name.
+	Credentials map[string][]string `json:"credentials,omitempty"`
+	Pins        []string            `json:"pins,omitempty"`
+	Published   []string            `json:"published,omitempty"`
 }
 
 // Execution says how a tool ended.
@@ -96,7 +107,44 @@ func describeGrants(launch *planner.Launch, inForce []cage.Grant) Grants {
 			g.HostCaches = append(g.HostCaches, cache.Beneath)
 		}
 	}
+	g.describeNetwork(&launch.Broker)
 	return g
+}
+
+func (g *Grants) describeNetwork(plan *broker.Plan) {
+	for _, rule := range plan.Rules {
+		g.Destinations = append(g.Destinations, rule.String())
+	}
+	g.Credentials = map[string][]string{}
+	for _, credential := range plan.Credentials {
+		for _, scope := range credential.Destinations {
+			if !credential.PinnedOnly {
+				g.Credentials[credential.Name] = append(g.Credentials[credential.Name], scope.String())
+			}
+		}
+	}
+	for _, pin := range plan.Pins {
+		g.Pins = append(g.Pins, pin.ID)
+	}
+	for _, publication := range plan.Published {
+		g.Published = append(g.Published, publication.String())
+	}
+}
+
+// Traffic sums up what the broker did during a call.
+type Traffic struct {
+	// Receipts counts those of the acts that were let through.
+	Receipts int              `json:"receipts"`
+	Refusals []broker.Refusal `json:"refusals,omitempty"`
+}
+
+// A Passage says what the broker made of an act.
+type Passage struct {
+	Rule        string          `json:"rule,omitempty"`
+	Credentials []string        `json:"credentials,omitempty"`
+	Grant       string          `json:"grant,omitempty"`
+	Ground      broker.Ground   `json:"ground,omitempty"`
+	Outcome     *broker.Outcome `json:"outcome,omitempty"`
 }
 
 // maxEvictions bounds those that a receipt lists. The user is told of all.

@@ -20,6 +20,7 @@ type Session struct {
 	launch      planner.Launch
 	confinement Confinement
 	cage        *cage.Session
+	network     *network // nil without one
 	refusal     error
 }
 
@@ -29,16 +30,22 @@ func OpenSession(ctx context.Context, launch planner.Launch, options cage.Option
 	if launch.Plan.Limits != (cage.Limits{}) {
 		options.Spare.Close() // the cgroup must hold this process alone
 	}
+	if options.Sockets = !launch.Broker.Empty(); options.Sockets {
+		s.network, s.refusal = openNetwork(ctx, &s.launch)
+	}
 	// A call is captured while its cage is being built.
 	options.Early = true
-	if s.refusal = secureControllers(ctx, launch.Plan.Limits); s.refusal == nil {
-		s.cage, s.refusal = cage.Open(ctx, launch.Plan, options)
+	if s.refusal == nil {
+		s.refusal = secureControllers(ctx, launch.Plan.Limits)
+	}
+	if s.refusal == nil {
+		s.cage, s.refusal = cage.Open(ctx, s.launch.Plan, options)
 	}
 	c := &s.confinement
 	if s.refusal != nil {
-		c.Layers, c.Grants = []cage.Layer{}, describeGrants(&launch, launch.Plan.Grants)
+		c.Layers, c.Grants = []cage.Layer{}, describeGrants(&s.launch, launch.Plan.Grants)
 	} else {
-		c.Layers, c.LandlockABI, c.Grants = s.cage.Layers(), s.cage.LandlockABI(), describeGrants(&launch, s.cage.Grants())
+		c.Layers, c.LandlockABI, c.Grants = s.cage.Layers(), s.cage.LandlockABI(), describeGrants(&s.launch, s.cage.Grants())
 	}
 	c.Waived = append([]cage.Layer{}, c.Grants.Without...)
 	if c.Layers == nil {
@@ -70,7 +77,10 @@ func (s *Session) Refusal() error {
 	if s.refusal != nil {
 		return s.refusal
 	}
-	return s.cage.Ready()
+	if err := s.cage.Ready(); err != nil {
+		return err
+	}
+	return s.network.attach(s.cage)
 }
 
 // A View answers questions about a session's cage. It cannot run anything.
@@ -87,7 +97,7 @@ func (s *Session) View() View { return s.cage }
 
 // Close ends the session's calls and removes its cages.
 func (s *Session) Close() error {
-	if s.cage == nil {
+	if s.network.close(); s.cage == nil {
 		return nil
 	}
 	return s.cage.Close()

@@ -85,8 +85,8 @@ func (v variables) expandGlob(glob string) (string, error) { return v.inHome(glo
 
 func splitPath(path string) []string { return strings.Split(path, "/") }
 
-func (p *planner) addEnv(from *profile.Profile) error {
-	for _, entry := range from.Env {
+func (p *planner) addEnv(from *profile.Profile, entries []string) error {
+	for _, entry := range entries {
 		name, value, assigned := strings.Cut(entry, "=")
 		prefix, wild := strings.CutSuffix(name, "*")
 		if prefix == "" || strings.ContainsAny(prefix, "* \t\n\x00") || wild && assigned {
@@ -113,6 +113,35 @@ func (p *planner) addEnv(from *profile.Profile) error {
 }
 
 func (p *planner) setEnv(name, value string) {
-	prefix := name + "="
-	p.Env = append(slices.DeleteFunc(p.Env, func(earlier string) bool { return strings.HasPrefix(earlier, prefix) }), prefix+value)
+	p.unsetEnv(name)
+	p.Env = append(p.Env, name+"="+value)
+}
+
+// unsetEnv reports whether the tool would have had the variable.
+func (p *planner) unsetEnv(name string) bool {
+	before := len(p.Env)
+	p.Env = slices.DeleteFunc(p.Env, func(earlier string) bool { return strings.HasPrefix(earlier, name+"=") })
+	return len(p.Env) < before
+}
+
+func (p *planner) hasEnv(name string) bool {
+	return slices.ContainsFunc(p.Env, func(variable string) bool { return strings.HasPrefix(variable, name+"=") })
+}
+
+// outsideEnv is for the programs that chio itself runs, unconfined. It keeps them
+// from finding their code where a tool can write.
+func (p *planner) outsideEnv() (env []string) {
+	search := pathSearch{roots: p.paths(cage.Root)}
+	path := slices.DeleteFunc(filepath.SplitList(p.variables.get("PATH")), func(dir string) bool {
+		_, outside := search.trace(dir)
+		return !filepath.IsAbs(dir) || !outside
+	})
+	for _, variable := range p.request.Environ {
+		switch name, _, _ := strings.Cut(variable, "="); name {
+		case "PATH", "PWD", "PYTHONPATH", "NODE_OPTIONS", "NODE_PATH", "LD_LIBRARY_PATH", "BASH_ENV":
+		default:
+			env = append(env, variable)
+		}
+	}
+	return append(env, "PATH="+cmp.Or(strings.Join(path, ":"), "/usr/bin:/bin"))
 }

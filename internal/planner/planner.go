@@ -4,31 +4,41 @@ package planner
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"time"
 
+	"github.com/chio-node/chio-node/broker"
 	"github.com/chio-node/chio-node/cage"
 	"github.com/chio-node/chio-node/internal/config"
 	"github.com/chio-node/chio-node/internal/gitfiles"
 	"github.com/chio-node/chio-node/internal/hostpath"
 	"github.com/chio-node/chio-node/internal/profile"
+	"github.com/chio-node/chio-node/internal/trust"
 )
 
 // A Request is the flags of a run, with the caller's surroundings.
 type Request struct {
 	Flags    profile.Profile // Include has the profiles that were asked for
 	Without  []string
-	Dir      string // absolute
+	Pins     []broker.Pin // that were verified
+	Dir      string       // absolute
 	Environ  []string
 	Settings config.Config
 }
 
 // A Launch is all that a run needs but its command.
 type Launch struct {
-	Plan    cage.Plan
+	Plan cage.Plan
+	// Broker is empty for a run with no network. The next two are then, too.
+	Broker  broker.Plan
+	Network broker.Network
+	Trust   trust.Stores
+
 	Env     []string
 	Dir     string
 	Timeout time.Duration
@@ -47,14 +57,16 @@ type planner struct {
 	request   *Request
 	variables variables
 	caches    []profile.Cache
+	homeFiles map[string]string
+	wanted    wantedNetwork
 	// ownProtection tells sessions that may write all of a project from the others.
 	ownProtection []string
 }
 
 // Plan composes the profiles and flags. Lists add up. Of single values, the last
 // one given counts, and the flags come last.
-func Plan(request Request) (Launch, error) {
-	p := planner{request: &request, variables: newVariables(request.Environ)}
+func Plan(ctx context.Context, request Request) (Launch, error) {
+	p := planner{request: &request, variables: newVariables(request.Environ), homeFiles: map[string]string{}}
 	p.Plan = cage.Plan{ProtectRepositories: true, Sealed: request.Settings.Sealed()}
 	for _, layer := range request.Without {
 		p.Plan.Without = append(p.Plan.Without, cage.Layer(layer))
@@ -83,17 +95,22 @@ func Plan(request Request) (Launch, error) {
 	if err := p.settleHome(); err != nil {
 		return Launch{}, err
 	}
-	p.Plan.Home.Files = gitfiles.UserFiles(p.variables.get, p.followPointers())
+	maps.Copy(p.homeFiles, gitfiles.UserFiles(p.variables.get, p.followPointers()))
+	p.Plan.Home.Files = p.homeFiles
 	p.addPath()
+	if err := p.settleNetwork(ctx); err != nil {
+		return Launch{}, err
+	}
 	return p.Launch, p.Plan.Validate()
 }
 
 // add takes in a profile, or the flags, which have no name.
 func (p *planner) add(from *profile.Profile) error {
-	if err := errors.Join(p.addGrants(from), p.addRules(from), p.addEnv(from)); err != nil {
+	if err := errors.Join(p.addGrants(from), p.addRules(from), p.addEnv(from, from.Env), p.addNetwork(from)); err != nil {
 		return err
 	}
 	p.caches = append(p.caches, from.Caches...)
+	maps.Copy(p.homeFiles, from.HomeFiles)
 	p.HomeName = cmp.Or(from.Home, p.HomeName)
 	p.Timeout = cmp.Or(time.Duration(from.Timeout), p.Timeout)
 	p.Plan.Seccomp = cmp.Or(from.Seccomp, p.Plan.Seccomp)

@@ -27,7 +27,7 @@ func request(t *testing.T, environ ...string) (r Request, home string) {
 
 func plan(t *testing.T, r Request) Launch {
 	t.Helper()
-	launch, err := Plan(r)
+	launch, err := Plan(t.Context(), r)
 	testhost.Must(t, err)
 	return launch
 }
@@ -66,7 +66,7 @@ func TestPATHGrantsToolchainsAndNoMore(t *testing.T) {
 func TestAHomeIsNoRootByDefault(t *testing.T) {
 	r, home := request(t)
 	for _, r.Dir = range []string{home, "/"} {
-		if _, err := Plan(r); !errors.Is(err, ErrWideRoot) {
+		if _, err := Plan(t.Context(), r); !errors.Is(err, ErrWideRoot) {
 			t.Errorf("in %s: got %v", r.Dir, err)
 		}
 	}

@@ -38,10 +38,18 @@ type Profile struct {
 	HideKeys  []string `yaml:"hide_keys"`
 	Reveal    []string `yaml:"reveal"`
 
-	Env     []string `yaml:"env"`
-	Home    string   `yaml:"home"`
-	Caches  []Cache  `yaml:"caches"`
-	Seccomp string   `yaml:"seccomp"`
+	AllowHosts  []string `yaml:"allow_hosts"`
+	AllowHTTP   []string `yaml:"allow_http"`
+	Credentials []string `yaml:"credentials"`
+	Publish     []string `yaml:"publish"`
+	Registries  []string `yaml:"registries"`
+
+	OfflineEnv []string          `yaml:"offline_env"`
+	HomeFiles  map[string]string `yaml:"home_files"`
+	Env        []string          `yaml:"env"`
+	Home       string            `yaml:"home"`
+	Caches     []Cache           `yaml:"caches"`
+	Seccomp    string            `yaml:"seccomp"`
 
 	Timeout Duration `yaml:"timeout"`
 	Memory  Size     `yaml:"memory"`

@@ -17,7 +17,12 @@ var capturesSchema = schema{
 			id      INTEGER PRIMARY KEY AUTOINCREMENT,
 			call_id TEXT NOT NULL,
 			owner   INTEGER NOT NULL,
-			draft   TEXT NOT NULL)`)
+			draft   TEXT NOT NULL);
+		CREATE TABLE uses (
+			grant_id TEXT NOT NULL,
+			call_id  TEXT NOT NULL,
+			known    INTEGER NOT NULL DEFAULT 0,
+			PRIMARY KEY (grant_id, call_id)) WITHOUT ROWID`)
 		return err
 	},
 }
@@ -71,13 +76,14 @@ func ownerLock(owner int64) *unix.Flock_t {
 	return &unix.Flock_t{Type: unix.F_WRLCK, Start: owner, Len: 1}
 }
 
+const insertCapture = "INSERT INTO captures (call_id, owner, draft) VALUES (?, ?, ?)"
+
 // Add returns once the capture is on disk.
 func (c *Captures) Add(ctx context.Context, callID string, draft []byte) (Capture, error) {
 	if !c.db.hasRoom(len(draft)) {
 		return Capture{}, c.db.fail(ErrFull)
 	}
-	result, err := c.db.sql.ExecContext(ctx, "PRAGMA synchronous = FULL; INSERT INTO captures (call_id, owner, draft) VALUES (?, ?, ?)",
-		callID, c.owner, string(draft))
+	result, err := c.db.sql.ExecContext(ctx, "PRAGMA synchronous = FULL; "+insertCapture, callID, c.owner, string(draft))
 	if err != nil {
 		return Capture{}, c.db.fail(err)
 	}

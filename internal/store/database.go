@@ -150,16 +150,21 @@ func (d *database) leave() error {
 
 // write runs change in a transaction, and returns once that is on disk.
 func (d *database) write(ctx context.Context, change func(*sql.Tx) error) error {
-	return d.transact(ctx, nil, change)
+	return transact(ctx, d.sql, nil, change)
 }
 
 // read runs view on one consistent snapshot.
 func (d *database) read(ctx context.Context, view func(*sql.Tx) error) error {
-	return d.transact(ctx, &sql.TxOptions{ReadOnly: true}, view)
+	return transact(ctx, d.sql, &sql.TxOptions{ReadOnly: true}, view)
 }
 
-func (d *database) transact(ctx context.Context, options *sql.TxOptions, body func(*sql.Tx) error) error {
-	tx, err := d.sql.BeginTx(ctx, options)
+// A transactor is a database, or one connection to it.
+type transactor interface {
+	BeginTx(context.Context, *sql.TxOptions) (*sql.Tx, error)
+}
+
+func transact(ctx context.Context, db transactor, options *sql.TxOptions, body func(*sql.Tx) error) error {
+	tx, err := db.BeginTx(ctx, options)
 	if err != nil {
 		return err
 	}

@@ -101,18 +101,33 @@ func (l *Log) Ready(ctx context.Context) error {
 // Append returns once the receipt that closes a call is on disk. Receipts that
 // arrive during one commit share the next.
 func (l *Log) Append(ctx context.Context, callID string, r receipt.Receipt) error {
-	leaf, err := r.Marshal()
-	if err != nil {
-		return err
+	return l.AppendAll(ctx, []Closing{{callID, r}})
+}
+
+// A Closing is a call's one receipt.
+type Closing struct {
+	CallID  string
+	Receipt receipt.Receipt
+}
+
+// AppendAll is like [Log.Append] for receipts that go into one commit. With
+// [ErrSettled], those of the other calls are on disk.
+func (l *Log) AppendAll(ctx context.Context, closings []Closing) error {
+	mine := make([]*pending, len(closings))
+	for i := range closings {
+		leaf, err := closings[i].Receipt.Marshal()
+		if err != nil {
+			return err
+		}
+		mine[i] = &pending{callID: closings[i].CallID, id: closings[i].Receipt.ID, leaf: leaf}
 	}
-	mine := &pending{callID: callID, id: r.ID, leaf: leaf}
 	l.queueMu.Lock()
-	l.queue = append(l.queue, mine)
+	l.queue = append(l.queue, mine...)
 	l.queueMu.Unlock()
 
 	l.writeMu.Lock()
 	defer l.writeMu.Unlock()
-	if !mine.done {
+	if len(mine) > 0 && !mine[0].done {
 		l.queueMu.Lock()
 		batch := l.queue
 		l.queue = nil
@@ -120,7 +135,18 @@ func (l *Log) Append(ctx context.Context, callID string, r receipt.Receipt) erro
 		// The batch holds the receipts of others, so one caller cannot cancel it.
 		l.commit(context.WithoutCancel(ctx), batch)
 	}
-	return mine.err
+	for _, p := range mine {
+		if p.err != nil {
+			return p.err
+		}
+	}
+	return nil
+}
+
+// ReceiptID returns that of a call's receipt, or nothing if it has none yet.
+func (l *Log) ReceiptID(ctx context.Context, callID string) (id string, err error) {
+	err = l.db.sql.QueryRowContext(ctx, "SELECT coalesce(max(id), '') FROM receipts WHERE call_id = ?", callID).Scan(&id)
+	return id, l.db.fail(err)
 }
 
 func (l *Log) commit(ctx context.Context, batch []*pending) {
@@ -130,8 +156,13 @@ func (l *Log) commit(ctx context.Context, batch []*pending) {
 			return err
 		}
 		next = tip{origin: l.tip.origin, tree: l.tip.tree}
+		statement, err := tx.PrepareContext(ctx, "INSERT INTO receipts VALUES (?, ?, ?, ?, ?) ON CONFLICT (call_id) DO NOTHING")
+		if err != nil {
+			return err
+		}
+		defer statement.Close()
 		for _, p := range batch {
-			if err := insert(ctx, tx, &next.tree, p); err != nil {
+			if err := insert(ctx, statement, &next.tree, p); err != nil {
 				return err
 			}
 		}
@@ -152,10 +183,9 @@ func (l *Log) commit(ctx context.Context, batch []*pending) {
 	}
 }
 
-func insert(ctx context.Context, tx *sql.Tx, tree *frontier, p *pending) error {
+func insert(ctx context.Context, statement *sql.Stmt, tree *frontier, p *pending) error {
 	grown := frontier{tree.size, slices.Clone(tree.peaks)}
-	result, err := tx.ExecContext(ctx, "INSERT INTO receipts VALUES (?, ?, ?, ?, ?) ON CONFLICT (call_id) DO NOTHING",
-		tree.size, p.id, p.callID, string(p.leaf), grown.append(p.leaf))
+	result, err := statement.ExecContext(ctx, tree.size, p.id, p.callID, string(p.leaf), grown.append(p.leaf))
 	if err != nil {
 		return err
 	}

@@ -42,9 +42,10 @@ func (r *Reader) After(ctx context.Context, position int64) ([]Entry, error) {
 	return r.collect(ctx, "WHERE seq >= ?1 ORDER BY seq LIMIT 64", position)
 }
 
-// Find returns the entries, two at most, whose id begins with prefix.
+// Find returns the entries, two at most, whose id begins with prefix, or whose
+// call has that id.
 func (r *Reader) Find(ctx context.Context, prefix string) ([]Entry, error) {
-	return r.collect(ctx, "WHERE id >= ?1 AND id < ?1 || 'g' LIMIT 2", prefix)
+	return r.collect(ctx, "WHERE id >= ?1 AND id < ?1 || 'g' OR call_id = ?1 LIMIT 2", prefix)
 }
 
 // Last returns the newest entry, or none if the log is empty.

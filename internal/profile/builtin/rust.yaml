@@ -1,6 +1,7 @@
 description: Rust, with rustup and the host's crates
 toolchains: ["${RUSTUP_HOME:-~/.rustup}"]
-env: ["RUSTUP_HOME=${RUSTUP_HOME:-~/.rustup}", RUSTUP_TOOLCHAIN, RUSTFLAGS, RUST_BACKTRACE, CARGO_NET_OFFLINE=true]
+env: ["RUSTUP_HOME=${RUSTUP_HOME:-~/.rustup}", RUSTUP_TOOLCHAIN, RUSTFLAGS, RUST_BACKTRACE]
+offline_env: [CARGO_NET_OFFLINE=true]
 caches:
   - {path: .cargo/registry, host: "${CARGO_HOME:-~/.cargo}/registry"}
   - {path: .cargo/git, host: "${CARGO_HOME:-~/.cargo}/git"}

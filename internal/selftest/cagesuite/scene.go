@@ -2,7 +2,6 @@ package cagesuite
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/chio-node/chio-node/cage"
 	"github.com/chio-node/chio-node/internal/selftest"
@@ -100,13 +98,8 @@ func (s *scene) call(call cage.Call, steps ...step) (reports []probe.Report) {
 	var err error
 	s.result, err = s.open().Run(s.Context(), call)
 	s.Must(err)
-	for line := range strings.Lines(output.String()) {
-		var report probe.Report
-		if json.Unmarshal([]byte(line), &report) != nil {
-			s.Must(fmt.Errorf("the probe said: %.500s", &output))
-		}
-		reports = append(reports, report)
-	}
+	reports, err = probe.Reports(output.String())
+	s.Must(err)
 	return reports
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 )
 
 // flag is the first argument, by which the binary knows that it is the probe.
@@ -29,6 +30,18 @@ func Argv(executable string, steps ...Step) []string {
 		argv = append(append(argv, step...), ";")
 	}
 	return argv
+}
+
+// Reports reads the probe's output.
+func Reports(output string) (reports []Report, _ error) {
+	for line := range strings.Lines(output) {
+		var report Report
+		if json.Unmarshal([]byte(line), &report) != nil {
+			return nil, fmt.Errorf("the probe said: %.500s", output)
+		}
+		reports = append(reports, report)
+	}
+	return reports, nil
 }
 
 // Main runs the probe and exits, if that is what the process was started for.
@@ -55,7 +68,7 @@ type action func(a, b string) (string, error)
 
 func attempt(step Step) (string, error) {
 	step = append(slices.Clone(step), "", "", "")
-	for _, actions := range []map[string]action{fileActions(), networkActions(), processActions(), kernelActions()} {
+	for _, actions := range []map[string]action{fileActions(), networkActions(), webActions(), processActions(), kernelActions()} {
 		if act, known := actions[step[0]]; known {
 			return act(step[1], step[2])
 		}

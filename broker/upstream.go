@@ -1,0 +1,115 @@
+package broker
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"net"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+)
+
+// An upstream is the broker's side of the world. Its connections serve one session.
+type upstream struct {
+	policy  *policy
+	network Network
+	// roots and the transports are made when they are first needed, since reading
+	// the system's certificates takes longer than a launch.
+	roots func() *x509.CertPool
+
+	mu         sync.Mutex
+	transports map[way]*http.Transport
+}
+
+// A way is how a request travels.
+type way int
+
+const (
+	overTLS way = iota
+	plain
+	plainHTTP2
+	// plainByProxy hands the proxy a request, since many allow CONNECT to port 443 alone.
+	plainByProxy
+	// configured goes to where the configuration says, not to where a tool does.
+	configured
+)
+
+func newUpstream(policy *policy, network Network) *upstream {
+	return &upstream{policy: policy, network: network, transports: map[way]*http.Transport{}, roots: sync.OnceValue(func() *x509.CertPool {
+		pool, err := x509.SystemCertPool()
+		if err != nil {
+			pool = x509.NewCertPool()
+		}
+		pool.AppendCertsFromPEM(network.Roots)
+		return pool
+	})}
+}
+
+// choose returns the transport for a tool's request.
+func (u *upstream) choose(ctx context.Context, d Destination, in *http.Request) (*http.Transport, error) {
+	if in.TLS != nil {
+		return u.transport(overTLS), nil
+	} else if in.ProtoMajor == 2 {
+		return u.transport(plainHTTP2), nil
+	}
+	if proxy, err := u.proxyFor(ctx, "http", d); err != nil {
+		return nil, err
+	} else if proxy != nil {
+		return u.transport(plainByProxy), nil
+	}
+	return u.transport(plain), nil
+}
+
+func (u *upstream) transport(w way) *http.Transport {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.transports[w] == nil {
+		u.transports[w] = u.newTransport(w)
+	}
+	return u.transports[w]
+}
+
+func (u *upstream) newTransport(w way) *http.Transport {
+	t := &http.Transport{
+		Protocols: new(http.Protocols), DisableCompression: true, MaxResponseHeaderBytes: 1 << 20,
+		MaxIdleConns: 256, MaxIdleConnsPerHost: 64, IdleConnTimeout: 90 * time.Second,
+		TLSHandshakeTimeout: dialTimeout, ExpectContinueTimeout: time.Second,
+	}
+	t.Protocols.SetHTTP1(w != plainHTTP2)
+	t.Protocols.SetHTTP2(w == overTLS)
+	t.Protocols.SetUnencryptedHTTP2(w == plainHTTP2)
+	if w != plain && w != plainHTTP2 {
+		t.TLSClientConfig = &tls.Config{RootCAs: u.roots(), ClientSessionCache: tls.NewLRUClientSessionCache(0)}
+	}
+	switch w {
+	case plain:
+		t.DialContext = byDestination(u.dialDirect)
+	case overTLS, plainHTTP2:
+		t.DialContext = byDestination(u.dial)
+	case plainByProxy, configured:
+		if t.DialContext = u.dialConfigured; u.network.Proxy != nil {
+			t.Proxy = func(r *http.Request) (*url.URL, error) { return u.network.Proxy(r.URL) }
+		}
+	}
+	return t
+}
+
+func byDestination(dial func(context.Context, Destination) (net.Conn, error)) func(context.Context, string, string) (net.Conn, error) {
+	return func(ctx context.Context, _, address string) (net.Conn, error) {
+		d, err := ParseDestination(address)
+		if err != nil {
+			return nil, err
+		}
+		return dial(ctx, d)
+	}
+}
+
+func (u *upstream) close() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for _, t := range u.transports {
+		t.CloseIdleConnections()
+	}
+}

@@ -1,0 +1,110 @@
+package node
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/chio-node/chio-node/broker"
+	"github.com/chio-node/chio-node/cage"
+	"github.com/chio-node/chio-node/internal/planner"
+	"github.com/chio-node/chio-node/internal/redact"
+)
+
+// A network is a session's broker, with its record. Nil is no network.
+type network struct {
+	broker   *broker.Broker
+	recorder recorder
+
+	attaching sync.Once
+	attachErr error
+	// turn keeps a call from starting while the last one's connections drain.
+	turn sync.Mutex
+}
+
+// A NetworkError says that a session's broker could not be set up, and so nothing ran.
+type NetworkError struct{ Err error }
+
+func (e *NetworkError) Error() string { return e.Err.Error() }
+func (e *NetworkError) Unwrap() error { return e.Err }
+
+// openNetwork makes a launch's broker, and adds to the launch what tools need to use it.
+func openNetwork(ctx context.Context, launch *planner.Launch) (*network, error) {
+	n := &network{}
+	var err error
+	if n.broker, err = broker.New(ctx, launch.Broker, broker.Options{Recorder: &n.recorder, Network: launch.Network}); err != nil {
+		return nil, &NetworkError{err}
+	}
+	files, variables, err := launch.Trust.Furnish(slices.Concat(n.broker.Authority(), launch.Network.Roots))
+	if err != nil {
+		return n, &NetworkError{err}
+	}
+	maps.Copy(files, n.broker.Files())
+	launch.Plan.StandIns, launch.Plan.LocalRanges = files, n.broker.LocalRanges()
+	// A secret may be in a variable that is not its source.
+	for _, variable := range launch.Env {
+		name, value, _ := strings.Cut(variable, "=")
+		if !slices.ContainsFunc(variables, func(ours string) bool { return strings.HasPrefix(ours, name+"=") }) {
+			variables = append(variables, name+"="+n.broker.Scrub(value))
+		}
+	}
+	launch.Env = variables
+	return n, nil
+}
+
+func (n *network) attach(session *cage.Session) error {
+	if n == nil {
+		return nil
+	}
+	n.attaching.Do(func() {
+		if err := n.broker.Attach(session); err != nil {
+			n.attachErr = &NetworkError{err}
+		}
+	})
+	return n.attachErr
+}
+
+func (n *network) scrub(text string) string {
+	if n == nil {
+		return text
+	}
+	return n.broker.Scrub(text)
+}
+
+// enter makes a call a parent of what the broker does from now on.
+func (n *network) enter(e *Engine, call *entry) {
+	if n != nil {
+		n.turn.Lock()
+		defer n.turn.Unlock()
+		n.recorder.enter(e, call)
+	}
+}
+
+// leave returns once what the broker has finished is on disk. Of calls that
+// overlap, the last to end is given the refusals and the count.
+func (n *network) leave(call *entry) (*Traffic, error) {
+	if n == nil {
+		return nil, nil
+	}
+	n.turn.Lock()
+	defer n.turn.Unlock()
+	traffic := &Traffic{}
+	if len(n.recorder.running.Load().ids) == 1 {
+		traffic.Refusals = n.broker.Drain()
+		traffic.Receipts = int(n.recorder.passed.Swap(0))
+	}
+	for i := range traffic.Refusals {
+		refusal := &traffic.Refusals[i]
+		refusal.Act, refusal.Reason = redactAct(refusal.Act), redact.Text(refusal.Reason)
+	}
+	n.recorder.leave(call)
+	return traffic, n.recorder.backlog.flush()
+}
+
+func (n *network) close() {
+	if n != nil {
+		n.broker.Close()
+	}
+}

@@ -1,0 +1,7 @@
+description: Claude Code, logged in from inside the cage
+home: claude
+allow_hosts: [api.anthropic.com:443, claude.ai:443, platform.claude.com:443, console.anthropic.com:443]
+env: [CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1, ANTHROPIC_MODEL]
+home_files:
+  .claude/settings.json: |
+    {"sandbox": {"enabled": false}}

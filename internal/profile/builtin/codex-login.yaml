@@ -1,0 +1,6 @@
+description: Codex, logged in from inside the cage with --device-auth
+home: codex
+allow_hosts: [api.openai.com:443, auth.openai.com:443, chatgpt.com:443]
+home_files:
+  .codex/config.toml: |
+    sandbox_mode = "danger-full-access"

@@ -1,0 +1,4 @@
+description: Gemini CLI, with GEMINI_API_KEY brokered
+home: gemini
+credentials: [gemini]
+env: [GEMINI_SANDBOX=false]

@@ -1,0 +1,2 @@
+description: The module proxy and checksum database that 'go env' names
+registries: [go]

@@ -1,0 +1,2 @@
+description: The registries that npm's configuration names
+registries: [npm]

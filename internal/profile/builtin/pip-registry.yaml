@@ -1,0 +1,2 @@
+description: The indexes that pip's configuration names
+registries: [pip]

@@ -1,0 +1,83 @@
+package probe
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+)
+
+// A Fetch is an HTTP request for the probe to make. It follows redirects, and
+// succeeds on a status of 2xx. Its report has the status, headers, body and trailers.
+type Fetch struct {
+	Method, URL, Body string
+	// Host and ServerName replace the URL's in the Host header and in TLS.
+	Host, ServerName string
+	Header           http.Header
+}
+
+// Step returns the step that makes the request.
+func (f Fetch) Step() Step {
+	text, _ := json.Marshal(f)
+	return Step{"fetch", string(text)}
+}
+
+// webPatience is far beyond what a step takes, even under emulation.
+const webPatience = time.Minute
+
+func webActions() map[string]action {
+	return map[string]action{
+		"fetch": fetch,
+		"lookup": func(name, _ string) (string, error) {
+			addresses, err := net.DefaultResolver.LookupHost(context.Background(), name)
+			return strings.Join(addresses, " "), err
+		},
+		// talk sends a text, and returns all that comes back.
+		"talk": func(to, text string) (string, error) {
+			conn, err := (&net.Dialer{Timeout: webPatience}).DialContext(context.Background(), "tcp", to)
+			if err != nil {
+				return "", err
+			}
+			defer conn.Close()
+			_ = conn.SetDeadline(time.Now().Add(webPatience))
+			if _, err := io.WriteString(conn, text); err != nil {
+				return "", err
+			}
+			answer, err := io.ReadAll(conn)
+			return string(answer), err
+		},
+	}
+}
+
+func fetch(spec, _ string) (string, error) {
+	var f Fetch
+	if err := json.Unmarshal([]byte(spec), &f); err != nil {
+		return "", err
+	}
+	request, err := http.NewRequestWithContext(context.Background(), cmp.Or(f.Method, http.MethodGet), f.URL, strings.NewReader(f.Body))
+	if err != nil {
+		return "", err
+	}
+	if request.Host = f.Host; f.Header != nil {
+		request.Header = f.Header
+	}
+	// A tool that lies about the name does not check the certificate either.
+	transport := &http.Transport{TLSClientConfig: &tls.Config{ServerName: f.ServerName, InsecureSkipVerify: f.ServerName != ""}, DisableKeepAlives: true}
+	response, err := (&http.Client{Transport: transport, Timeout: webPatience}).Do(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	text := fmt.Sprintf("%d %v %s %v", response.StatusCode, response.Header, body, response.Trailer)
+	if err == nil && response.StatusCode/100 != 2 {
+		err = fmt.Errorf("%s", text)
+	}
+	return text, err
+}
