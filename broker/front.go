@@ -31,10 +31,11 @@ func (b *Broker) openFront() *front {
 	server := &http.Server{
 		Handler: http.HandlerFunc(b.serveRequest), Protocols: new(http.Protocols), DisableGeneralOptionsHandler: true,
 		ReadHeaderTimeout: patience, IdleTimeout: idleTime, MaxHeaderBytes: maxHeadersSize, ErrorLog: silentLog(), ConnState: watch,
-		ConnContext: func(_ context.Context, conn net.Conn) context.Context {
+		ConnContext: func(base context.Context, conn net.Conn) context.Context {
 			l := linkOf(conn)
 			l.awaited.Store(len(l.ahead) > 0)
-			return context.WithValue(l.era.ctx, linkKey{}, l)
+			// Without the server in its context, the proxy would end a broken body as if it were whole.
+			return context.WithValue(context.WithValue(l.era.ctx, http.ServerContextKey, base.Value(http.ServerContextKey)), linkKey{}, l)
 		},
 	}
 	server.Protocols.SetHTTP1(true)

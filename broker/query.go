@@ -29,8 +29,9 @@ func newQuery(method string, target *url.URL, header http.Header) *query {
 			q.methods = append(q.methods, strings.ToUpper(value))
 		}
 	}
-	if strings.Contains(target.RawQuery, "method") {
-		for _, value := range target.Query()["_method"] {
+	for pair := range strings.FieldsFuncSeq(target.RawQuery, func(r rune) bool { return r == '&' || r == ';' }) {
+		decoded, _ := url.QueryUnescape(pair)
+		if value, ok := strings.CutPrefix(decoded, "_method="); ok {
 			q.methods = append(q.methods, strings.ToUpper(value))
 		}
 	}

@@ -38,7 +38,9 @@ func (x *exchange) cleanse(response *http.Response) (err error) {
 			body.source = scrub.NewReader(body.source, c.secrets.Load)
 		}
 	}
-	response.Body = body
+	if response.Body = body; len(response.Trailer) > 0 {
+		delete(response.Header, "Content-Length") // in HTTP/1.1, trailers need chunks
+	}
 	return nil
 }
 

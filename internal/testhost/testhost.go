@@ -3,6 +3,7 @@
 package testhost
 
 import (
+	"net"
 	"os"
 	"slices"
 	"testing"
@@ -53,4 +54,13 @@ func Must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// FreePort returns one of loopback's on which nothing listened a moment ago.
+func FreePort(t testing.TB) uint16 {
+	t.Helper()
+	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	Must(t, err)
+	defer listener.Close()
+	return listener.Addr().(*net.TCPAddr).AddrPort().Port()
 }
