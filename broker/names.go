@@ -70,7 +70,11 @@ func (b *Broker) Files() map[string]string {
 	if own != "" && !b.names.addresses[own].IsValid() {
 		fmt.Fprintln(&hosts, "127.0.0.1", own)
 	}
-	return map[string]string{"/etc/resolv.conf": "nameserver " + resolverAt.Addr().String() + "\nsearch .\n", "/etc/hosts": hosts.String()}
+	resolver := "nameserver " + resolverAt.Addr().String() + "\n"
+	if strings.Contains(own, ".") {
+		resolver += "search .\n" // or the host's own domain would be searched
+	}
+	return map[string]string{"/etc/resolv.conf": resolver, "/etc/hosts": hosts.String()}
 }
 
 func (b *Broker) serveNames(socket net.PacketConn) {

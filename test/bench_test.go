@@ -28,9 +28,13 @@ func medians(rounds int, contenders ...func()) []time.Duration {
 	}
 	middle := make([]time.Duration, len(times))
 	for i := range times {
-		middle[i] = slices.Sorted(slices.Values(times[i]))[rounds/2]
+		middle[i] = median(times[i])
 	}
 	return middle
+}
+
+func median(times []time.Duration) time.Duration {
+	return slices.Sorted(slices.Values(times))[len(times)/2]
 }
 
 // report gives a time beside its baseline's.
@@ -86,14 +90,20 @@ func (d *desk) peakMemory(user *syscall.Credential) float64 {
 	stdout, err := run.StdoutPipe()
 	testhost.Must(d, err)
 	testhost.Must(d, run.Start())
-	var init, supervisor float64
+	var init float64
 	_, err = fmt.Fscanf(stdout, "VmHWM: %f", &init)
 	testhost.Must(d, err)
-	_, err = fmt.Sscanf(d.output("grep", "VmHWM", fmt.Sprintf("/proc/%d/status", run.Process.Pid)), "VmHWM: %f", &supervisor)
-	testhost.Must(d, err)
+	supervisor := d.peakSize(run.Process.Pid)
 	_, _ = fmt.Fprintln(stdin)
 	testhost.Must(d, run.Wait())
 	return (init + supervisor) / 1024
+}
+
+// peakSize returns a process's peak resident size in KiB.
+func (d *desk) peakSize(pid int) (size float64) {
+	_, err := fmt.Sscanf(d.output("grep", "VmHWM", fmt.Sprintf("/proc/%d/status", pid)), "VmHWM: %f", &size)
+	testhost.Must(d, err)
+	return size
 }
 
 func BenchmarkWarmCall(b *testing.B) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,6 +25,7 @@ func TestWork(t *testing.T) {
 }
 
 func TestHold(t *testing.T)     { runScripts(t, "hold", true) }
+func TestNetwork(t *testing.T)  { runScripts(t, "network", true) }
 func TestCommands(t *testing.T) { runScripts(t, "commands", true) }
 
 // runScripts starts each script in $WORK/w, with $WORK/home for a home.
@@ -35,6 +37,7 @@ func runScripts(t *testing.T, dir string, caged bool) {
 		Setup: func(env *testscript.Env) error { return furnish(env, caged) },
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"status": status, "await": awaitFile, "sql": runSQL, "listen": listen, "arrivals": arrivals,
+			"configure": configure, "serve": serve, "got": got, "port": freePort,
 		},
 		Condition: func(name string) (bool, error) {
 			holds, known := map[string]bool{"caged": caged, "root": os.Geteuid() == 0, "limits": testhost.CanLimit()}[name]
@@ -70,6 +73,7 @@ func furnish(env *testscript.Env, caged bool) error {
 	}
 	// A script that this process wrote could still be open in a child being forked.
 	return errors.Join(
+		furnishWeb(env),
 		exec.Command("sh", "-c", `printf '#!/bin/sh\nexec %s"$@"\n' "$1" >"$0" && chmod +x "$0"`, bin+"/R", prefix).Run(), //nolint:noctx // It ends at once.
 		os.WriteFile(home+"/.gitconfig", []byte("[user]\n\tname = Test User\n\temail = user@example.test\n[init]\n\tdefaultBranch = main\n"), 0o644),
 	)
@@ -88,6 +92,14 @@ func status(ts *testscript.TestScript, _ bool, args []string) {
 	if strconv.Itoa(got) != args[0] {
 		ts.Fatalf("the exit status is %d, not %s", got, args[0])
 	}
+}
+
+// freePort is "port NAME". It puts in $NAME a port of loopback's on which nothing listens.
+func freePort(ts *testscript.TestScript, _ bool, args []string) {
+	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	ts.Check(err)
+	ts.Setenv(args[0], strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
+	ts.Check(listener.Close())
 }
 
 // awaitFile is "await FILE": it returns once the file exists.

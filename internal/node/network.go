@@ -43,6 +43,10 @@ func openNetwork(ctx context.Context, launch *planner.Launch) (*network, error) 
 	}
 	maps.Copy(files, n.broker.Files())
 	launch.Plan.StandIns, launch.Plan.LocalRanges = files, n.broker.LocalRanges()
+	// With the libcurl of Debian 12, a large push over HTTP/2 may never end.
+	if n.broker.Authority() != nil && !slices.ContainsFunc(launch.Env, func(variable string) bool { return strings.HasPrefix(variable, "GIT_CONFIG_COUNT=") }) {
+		variables = append(variables, "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=http.version", "GIT_CONFIG_VALUE_0=HTTP/1.1")
+	}
 	// A secret may be in a variable that is not its source.
 	for _, variable := range launch.Env {
 		name, value, _ := strings.Cut(variable, "=")
