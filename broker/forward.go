@@ -14,8 +14,16 @@ import (
 	"time"
 )
 
-// flushInterval bounds the delay of a response whose length is known. Others have none.
-const flushInterval = 5 * time.Millisecond
+const (
+	// flushInterval bounds the delay of a response whose length is known. Others have none.
+	flushInterval = 5 * time.Millisecond
+	// A small response is spared that timer. Its headers wait for its first bytes.
+	smallResponse = 4096
+)
+
+func isSmall(response *http.Response) bool {
+	return response.ContentLength >= 0 && response.ContentLength <= smallResponse
+}
 
 func (x *exchange) forward() {
 	if x.in.ContentLength != 0 {
@@ -23,8 +31,12 @@ func (x *exchange) forward() {
 	}
 	x.w.Header()["Content-Type"] = nil // or the server would guess one
 	x.outcome.Ending, x.echoes = Unsent, x.broker.policy.knownTo(x.link.destination)
-	proxy := httputil.ReverseProxy{
-		Rewrite: x.rewrite, Transport: x, ErrorHandler: x.fail, FlushInterval: flushInterval, BufferPool: buffers{}, ErrorLog: silentLog(),
+	proxy := httputil.ReverseProxy{Rewrite: x.rewrite, Transport: x, ErrorHandler: x.fail, BufferPool: buffers{}, ErrorLog: silentLog}
+	proxy.ModifyResponse = func(response *http.Response) error {
+		if !isSmall(response) {
+			proxy.FlushInterval = flushInterval
+		}
+		return nil
 	}
 	proxy.ServeHTTP(x.w, x.in)
 }

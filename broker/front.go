@@ -23,14 +23,14 @@ type linkKey struct{}
 // idleTime is how long a connection may stay open between requests.
 const idleTime = 10 * time.Minute
 
-func silentLog() *log.Logger { return log.New(io.Discard, "", 0) }
+var silentLog = log.New(io.Discard, "", 0)
 
 func (b *Broker) openFront() *front {
 	f := &front{arrivals: make(chan net.Conn), closed: make(chan struct{})}
 	f.close = sync.OnceFunc(func() { close(f.closed) })
 	server := &http.Server{
 		Handler: http.HandlerFunc(b.serveRequest), Protocols: new(http.Protocols), DisableGeneralOptionsHandler: true,
-		ReadHeaderTimeout: patience, IdleTimeout: idleTime, MaxHeaderBytes: maxHeadersSize, ErrorLog: silentLog(), ConnState: watch,
+		ReadHeaderTimeout: patience, IdleTimeout: idleTime, MaxHeaderBytes: maxHeadersSize, ErrorLog: silentLog, ConnState: watch,
 		ConnContext: func(base context.Context, conn net.Conn) context.Context {
 			l := linkOf(conn)
 			l.awaited.Store(len(l.ahead) > 0)
@@ -47,7 +47,7 @@ func (b *Broker) openFront() *front {
 
 func linkOf(conn net.Conn) *link {
 	if secured, ok := conn.(*tls.Conn); ok {
-		conn = secured.NetConn()
+		conn = secured.NetConn().(*batchWriter).Conn
 	}
 	return conn.(*link)
 }

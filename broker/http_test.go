@@ -100,6 +100,51 @@ func TestStreamsBothWaysAtOnce(t *testing.T) {
 	})
 }
 
+func TestBodyOfKnownLengthIsNotHeldBack(t *testing.T) {
+	r := newRig(t)
+	_, url := r.bearer(func(w http.ResponseWriter, in *http.Request) {
+		w.Header().Set("Content-Length", in.URL.RawQuery)
+		fmt.Fprintln(w, "so far")
+		_ = http.NewResponseController(w).Flush()
+		<-in.Context().Done()
+	})
+	for _, length := range []string{"100", "100000"} {
+		response, err := r.client(false).Do(r.request(http.MethodGet, url+"?"+length, nil))
+		testhost.Must(t, err)
+		if line, err := bufio.NewReader(response.Body).ReadString('\n'); line != "so far\n" {
+			t.Errorf("got %q, %v", line, err)
+		}
+		_ = response.Body.Close()
+	}
+}
+
+// Batches must leave nothing behind, whether the server then pauses or ends.
+func TestBulkArrivesWhole(t *testing.T) {
+	bothVersions(t, func(r *rig, http2 bool) {
+		content := make([]byte, 24<<20+12345)
+		_, _ = rand.Read(content)
+		handler := func(w http.ResponseWriter, in *http.Request) {
+			_, _ = w.Write(content)
+			if _ = http.NewResponseController(w).Flush(); in.URL.Path == "/pause" {
+				<-in.Context().Done()
+			}
+		}
+		tunnelled := r.serve(handler)
+		r.allow(host, tunnelled.Port)
+		_, terminated := r.bearer(handler)
+		for _, url := range []string{terminated, terminated + "/pause", "https://" + at(tunnelled.Port), "https://" + at(tunnelled.Port) + "/pause"} {
+			request, got := r.request(http.MethodGet, url, nil), make([]byte, len(content)-len(token))
+			request.Close = true
+			response, err := r.client(http2).Do(request)
+			testhost.Must(r, err)
+			if _, err := io.ReadFull(response.Body, got); err != nil || !bytes.HasPrefix(content, got) {
+				r.Errorf("%s: %v", url, err)
+			}
+			_ = response.Body.Close()
+		}
+	})
+}
+
 func TestServerThatDiesMidBody(t *testing.T) {
 	bothVersions(t, func(r *rig, http2 bool) {
 		_, url := r.bearer(func(w http.ResponseWriter, _ *http.Request) {

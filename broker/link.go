@@ -21,6 +21,7 @@ type link struct {
 	act         Act
 	era         era
 	ahead       []byte
+	batch       batchWriter // used only beneath TLS
 	// awaited says that a request has begun, and has not reached the handler.
 	awaited atomic.Bool
 	// hijacked says that the server has left the link to its handler.
@@ -143,7 +144,8 @@ func (l *link) checkName(what, name string) (Destination, *objection) {
 // terminate ends the tool's TLS. It returns nil if that fails.
 func (l *link) terminate() net.Conn {
 	var refusal *objection
-	secured := tls.Server(l, &tls.Config{
+	l.batch.Conn = l
+	secured := tls.Server(&l.batch, &tls.Config{
 		NextProtos: []string{"h2", "http/1.1"}, SessionTicketsDisabled: true, DynamicRecordSizingDisabled: true,
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 			if _, refusal = l.checkName("TLS name", hello.ServerName); refusal != nil {

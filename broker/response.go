@@ -111,8 +111,13 @@ type receivedBody struct {
 }
 
 func (b *receivedBody) Read(into []byte) (int, error) {
+	if read := b.x.received.Load(); read > 0 && read < b.response.ContentLength && isSmall(b.response) {
+		_ = http.NewResponseController(b.x.w).Flush()
+	}
 	n, err := b.source.Read(into)
-	b.x.received.Add(int64(n))
+	if b.x.received.Add(int64(n)); err != nil {
+		b.x.link.batch.pause()
+	}
 	if err != nil && !errors.Is(err, io.EOF) && b.response.StatusCode != http.StatusSwitchingProtocols {
 		b.x.outcome.Failure = "the response was cut short: " + err.Error()
 	}

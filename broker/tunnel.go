@@ -103,7 +103,7 @@ func (l *link) join(peer net.Conn, send func(to net.Conn) (int64, error)) (sent,
 	receiving := make(chan struct{})
 	go func() {
 		defer close(receiving)
-		switch received, receiveErr = io.Copy(l.tcp, peer); {
+		switch received, receiveErr = download(l.tcp, peer); {
 		case receiveErr == nil:
 			_ = l.CloseWrite()
 		case errors.Is(receiveErr, net.ErrClosed):

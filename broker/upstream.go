@@ -86,7 +86,15 @@ func (u *upstream) newTransport(w way) *http.Transport {
 	switch w {
 	case plain:
 		t.DialContext = byDestination(u.dialDirect)
-	case overTLS, plainHTTP2:
+	case overTLS:
+		t.DialContext = byDestination(func(ctx context.Context, d Destination) (net.Conn, error) {
+			conn, err := u.dial(ctx, d)
+			if err != nil {
+				return nil, err
+			}
+			return &batchReader{Conn: conn}, nil
+		})
+	case plainHTTP2:
 		t.DialContext = byDestination(u.dial)
 	case plainByProxy, configured:
 		if t.DialContext = u.dialConfigured; u.network.Proxy != nil {

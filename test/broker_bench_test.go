@@ -20,17 +20,24 @@ import (
 // load is the client of the broker's benchmarks. For each line "URL CONNECTIONS
 // REQUESTS" it prints the median time of a request and the time of all, in nanoseconds.
 func load() {
-	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}}
+	// Each has a connection of its own, and the version of HTTP that the argument names.
+	var versions http.Protocols
+	versions.SetHTTP1(os.Args[1] == "HTTP1")
+	versions.SetHTTP2(os.Args[1] == "HTTP2")
+	var own [16]http.Client
+	for i := range own {
+		own[i].Transport = &http.Transport{Protocols: &versions}
+	}
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 		var url string
 		var connections, requests int
 		_, _ = fmt.Sscan(lines.Text(), &url, &connections, &requests)
 		times, started := make([]time.Duration, connections*requests), time.Now()
 		var clients sync.WaitGroup
-		for own := range slices.Chunk(times, requests) {
+		for client := range connections {
 			clients.Go(func() {
-				for i := range own {
-					own[i] = timeGet(client, url)
+				for i := range requests {
+					times[client*requests+i] = timeGet(&own[client], url)
 				}
 			})
 		}
@@ -71,14 +78,14 @@ func (l *loader) run(path string, connections, requests int) (each, all time.Dur
 
 // loaders starts one client that talks to a TLS server directly, and one that does
 // so under chio run with the flags, in which PORT stands for the server's.
-func loaders(b *testing.B, flags ...string) (direct, caged *loader) {
+func loaders(b *testing.B, version, flags string) (direct, caged *loader) {
 	b.Helper()
 	d := newDesk(b)
 	authority, err := receiver.NewAuthority("api.example.test")
 	testhost.Must(b, err)
 	mux, kibibyte := site(d.base), make([]byte, 1024)
 	mux.HandleFunc("/small", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(kibibyte) })
-	server, err := receiver.Start(receiver.Options{Authority: authority, Forgetful: true, HTTP1Only: true}, mux.ServeHTTP)
+	server, err := receiver.Start(receiver.Options{Authority: authority, Forgetful: true, HTTP1Only: version == "HTTP1"}, mux.ServeHTTP)
 	testhost.Must(b, err)
 	b.Cleanup(server.Close)
 	port := fmt.Sprint(server.Port)
@@ -100,17 +107,29 @@ credentials: [{name: api, source: {file: token}, inject: {type: bearer}, destina
 		b.Cleanup(func() { _, _ = l.orders.Close(), command.Wait() })
 		return l
 	}
-	flags = strings.Fields(strings.ReplaceAll(strings.Join(flags, " "), "PORT", port))
-	return start("127.0.0.1", d.root+"/load"), start("api.example.test", slices.Concat([]string{chio, "run"}, flags, []string{"--", "./load"})...)
+	run := strings.Fields("run " + strings.ReplaceAll(flags, "PORT", port) + " -- ./load " + version)
+	return start("127.0.0.1", d.root+"/load", version), start("api.example.test", slices.Insert(run, 0, chio)...)
+}
+
+// compare runs a benchmark with each version of HTTP, the same on every leg.
+func compare(b *testing.B, flags string, benchmark func(b *testing.B, direct, caged *loader)) {
+	b.Helper()
+	for _, version := range []string{"HTTP1", "HTTP2"} {
+		b.Run(version, func(b *testing.B) {
+			direct, caged := loaders(b, version, flags)
+			benchmark(b, direct, caged)
+		})
+	}
 }
 
 // settle lets the last receipts be written, so that they do not slow the baseline.
 func settle() { time.Sleep(100 * time.Millisecond) }
 
-func BenchmarkInjectedLatency(b *testing.B) {
-	direct, caged := loaders(b, "--credential", "api")
+func BenchmarkInjectedLatency(b *testing.B) { compare(b, "--credential api", compareLatency) }
+
+func compareLatency(b *testing.B, direct, caged *loader) {
 	var measured, baseline []time.Duration
-	for range 15 {
+	for range 9 {
 		each, _ := direct.run("/small", 1, 2000)
 		baseline = append(baseline, each)
 		each, _ = caged.run("/small", 1, 2000)
@@ -118,7 +137,7 @@ func BenchmarkInjectedLatency(b *testing.B) {
 		settle()
 	}
 	report(b, median(measured), median(baseline))
-	wantReceipts(caged, 15*2000)
+	wantReceipts(caged, 9*2000)
 }
 
 func wantReceipts(l *loader, count int) {
@@ -144,16 +163,16 @@ func compareSpeed(b *testing.B, direct, caged *loader, path string, connections,
 }
 
 func BenchmarkInjectedThroughput(b *testing.B) {
-	direct, caged := loaders(b, "--credential", "api")
-	compareSpeed(b, direct, caged, "/small", 16, 500)
-	wantReceipts(caged, 9*16*500)
+	compare(b, "--credential api", func(b *testing.B, direct, caged *loader) {
+		compareSpeed(b, direct, caged, "/small", 16, 400)
+		wantReceipts(caged, 9*16*400)
+	})
 }
 
 func BenchmarkDownload(b *testing.B) {
 	for name, flags := range map[string]string{"terminated": "--credential api", "tunnelled": "--allow-host api.example.test:PORT"} {
 		b.Run(name, func(b *testing.B) {
-			direct, caged := loaders(b, flags)
-			compareSpeed(b, direct, caged, "/zeros/1024", 1, 1)
+			compare(b, flags, func(b *testing.B, direct, caged *loader) { compareSpeed(b, direct, caged, "/zeros/512", 1, 1) })
 		})
 	}
 }

@@ -33,7 +33,7 @@ func Marshal[T any](value T) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Transform(text)
+	return transform(text)
 }
 
 // Transform returns the canonical form of a JSON text. It refuses what two
@@ -43,19 +43,30 @@ func Transform(text []byte) ([]byte, error) {
 	if !json.Valid(text) {
 		return nil, json.Unmarshal(text, new(json.RawMessage))
 	}
+	return transform(text)
+}
+
+func transform(text []byte) ([]byte, error) {
 	if !utf8.Valid(text) {
 		return nil, errors.New("JSON text is not valid UTF-8")
 	}
-	r := reader{text}
+	r := reader{rest: text, members: make([]member, 0, 32)}
 	return r.value(make([]byte, 0, len(text)), 0)
 }
 
 // A reader consumes JSON that is known to be well formed, so it treats commas
 // and colons as white space.
-type reader struct{ rest []byte }
+type reader struct {
+	rest []byte
+	// members is a stack of those of the open objects, and unsorted is scratch space.
+	members  []member
+	unsorted []byte
+}
 
 func (r *reader) peek() byte {
-	r.rest = bytes.TrimLeft(r.rest, " \t\r\n,:")
+	for r.rest[0] <= ' ' || r.rest[0] == ',' || r.rest[0] == ':' {
+		r.take(1)
+	}
 	return r.rest[0]
 }
 
@@ -101,34 +112,44 @@ func (r *reader) array(out []byte, depth int) (_ []byte, err error) {
 	return append(out, r.take(1)...), nil
 }
 
+// A member is one of an object's, as it stands in the output.
+type member struct {
+	key        []byte
+	start, end int
+}
+
+// object writes the members as they come, and moves them only if they are out of order.
 func (r *reader) object(out []byte, depth int) ([]byte, error) {
-	type member struct {
-		key        []byte
-		start, end int
-	}
-	var members []member
-	var values []byte
+	outer := len(r.members)
 	out = append(out, r.take(1)...)
+	first := len(out)
 	for r.peek() != '}' {
 		key, err := r.text()
 		if err != nil {
 			return nil, err
 		}
-		start := len(values)
-		if values, err = r.value(values, depth); err != nil {
-			return nil, err
-		}
-		members = append(members, member{key, start, len(values)})
-	}
-	slices.SortFunc(members, func(a, b member) int { return compareUTF16(a.key, b.key) })
-	for i, m := range members {
-		if i > 0 {
-			if bytes.Equal(m.key, members[i-1].key) {
-				return nil, fmt.Errorf("JSON object repeats the key %q", m.key)
-			}
+		if len(out) > first {
 			out = append(out, ',')
 		}
-		out = append(append(appendText(out, m.key), ':'), values[m.start:m.end]...)
+		start := len(out)
+		if out, err = r.value(append(appendText(out, key), ':'), depth); err != nil {
+			return nil, err
+		}
+		r.members = append(r.members, member{key, start, len(out)})
+	}
+	members, byKey := r.members[outer:], func(a, b member) int { return compareUTF16(a.key, b.key) }
+	if r.members = r.members[:outer]; !slices.IsSortedFunc(members, byKey) {
+		slices.SortFunc(members, byKey)
+		r.unsorted, out = append(r.unsorted[:0], out[first:]...), out[:first]
+		for _, m := range members {
+			out = append(append(out, r.unsorted[m.start-first:m.end-first]...), ',')
+		}
+		out = out[:len(out)-1]
+	}
+	for i := 1; i < len(members); i++ {
+		if bytes.Equal(members[i].key, members[i-1].key) {
+			return nil, fmt.Errorf("JSON object repeats the key %q", members[i].key)
+		}
 	}
 	return append(out, r.take(1)...), nil
 }
@@ -138,7 +159,7 @@ func (r *reader) text() ([]byte, error) {
 	r.take(1)
 	var text []byte
 	for {
-		run := r.take(bytes.IndexAny(r.rest, `"\`))
+		run := r.take(plainRun(r.rest))
 		if r.take(1)[0] == '"' {
 			if text == nil {
 				return run, nil
@@ -187,16 +208,29 @@ func (r *reader) codeUnit() rune {
 
 func appendText(out, text []byte) []byte {
 	out = append(out, '"')
-	for _, b := range text {
-		if b >= ' ' && b != '"' && b != '\\' {
-			out = append(out, b)
-		} else if i := bytes.IndexByte([]byte(escapedBytes), b); i >= 0 {
+	for {
+		run := plainRun(text)
+		if out = append(out, text[:run]...); run == len(text) {
+			return append(out, '"')
+		}
+		b := text[run]
+		text = text[run+1:]
+		if i := bytes.IndexByte([]byte(escapedBytes), b); i >= 0 {
 			out = append(out, '\\', escapeLetters[i])
 		} else {
 			out = fmt.Appendf(out, `\u%04x`, b)
 		}
 	}
-	return append(out, '"')
+}
+
+// plainRun counts the bytes before the first that a string must escape.
+func plainRun(text []byte) int {
+	for i, b := range text {
+		if b < ' ' || b == '"' || b == '\\' {
+			return i
+		}
+	}
+	return len(text)
 }
 
 func appendNumber(out []byte, literal string) ([]byte, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"runtime/debug"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -62,6 +63,9 @@ func run(ctx context.Context, g *globals, grants *grantFlags, argv []string, qui
 	launch, err := grants.plan(ctx, settings)
 	if err != nil {
 		return errors.Join(err, engine.Close())
+	}
+	if !launch.Broker.Empty() {
+		debug.SetGCPercent(300) // with a heap this small, a busy broker would collect all the time
 	}
 	session := node.OpenSession(ctx, launch, cage.Options{SingleCall: true, Spare: spare})
 	defer func() {

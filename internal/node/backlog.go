@@ -21,8 +21,8 @@ type backlog struct {
 
 // These bound what a crash can leave without a receipt.
 const (
-	backlogDelay = 20 * time.Millisecond
-	maxBacklog   = 256
+	backlogDelay = 50 * time.Millisecond
+	maxBacklog   = 1024
 )
 
 func (b *backlog) add(a *recordedAct) {

@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/chio-node/chio-node/internal/canonical"
 	"github.com/chio-node/chio-node/internal/redact"
@@ -27,7 +29,10 @@ type entry struct {
 
 func (en *entry) id() string { return en.Metadata.Context.RequestID }
 
-func newID(kind string) string { return kind + "-" + strings.ToLower(rand.Text()) }
+// newID begins with the time, so that ids go to one end of an index.
+func newID(kind string) string {
+	return kind + "-" + strconv.FormatInt(time.Now().UnixMilli(), 36) + strings.ToLower(rand.Text()[:20])
+}
 
 // newEntry starts the record of a call by this process's user.
 func (e *Engine) newEntry(tool string, parameters json.RawMessage) (*entry, error) {
@@ -106,7 +111,7 @@ func (e *Engine) settle(ctx context.Context, en *entry) {
 func (e *Engine) sign(en *entry, decision receipt.Decision, output json.RawMessage) (r receipt.Receipt, err error) {
 	decision.Reason = redact.Text(decision.Reason)
 	r = en.Receipt
-	r.ID, r.Timestamp, r.Decision = en.id(), uint64(e.now().Unix()), &decision
+	en.Metadata.Nonce, r.Timestamp, r.Decision = en.id(), uint64(e.now().Unix()), &decision
 	if decision.Verdict == receipt.Deny {
 		r.Evidence = append(r.Evidence, receipt.Evidence{GuardName: decision.Guard, Details: "action=deny; reason=" + decision.Reason})
 	}

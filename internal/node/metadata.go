@@ -13,11 +13,13 @@ import (
 
 // Metadata is what the engine tells an auditor in a receipt.
 type Metadata struct {
-	Context    Context `json:"receipt_context"`
-	Host       string  `json:"host"`
-	UID        int     `json:"uid"`
-	Session    string  `json:"session,omitempty"`
-	CapturedAt int64   `json:"captured_at,omitempty"` // Unix seconds
+	Context Context `json:"receipt_context"`
+	// Nonce is where the format keeps a provisional id. It is the request id.
+	Nonce      string `json:"chio_receipt_signing_nonce,omitempty"`
+	Host       string `json:"host"`
+	UID        int    `json:"uid"`
+	Session    string `json:"session,omitempty"`
+	CapturedAt int64  `json:"captured_at,omitempty"` // Unix seconds
 	// Parents has the request ids of the calls that led to this.
 	Parents []string `json:"parents,omitempty"`
 	// OriginalParameterHash is that of the parameters before they were redacted.

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -91,26 +92,44 @@ func text(saved []byte) string {
 const (
 	// grace bridges the moment in which a file is being rewritten. After it, a file
 	// that is gone or empty has revoked its secret.
-	grace = 2 * time.Second
+	grace        = 2 * time.Second
+	coarsestTick = time.Second
 	// maxFileSize is above any secret that the broker takes.
 	maxFileSize = 64 << 10
 )
 
-// A file is read for each use, so a new secret takes effect at once.
+// A file is looked at for each use, so a new secret takes effect at once.
 type file struct {
 	path string
 
 	mu     sync.Mutex
 	last   string
 	readAt time.Time
+	// unchanged is the state in which the file was last read, if any change would alter that.
+	unchanged stamp
+}
+
+type stamp struct {
+	device, inode uint64
+	changed       unix.Timespec
 }
 
 func (f *file) read(context.Context, bool) (string, error) {
-	secret, err := readFile(f.path)
+	var stat unix.Stat_t
+	statErr := unix.Stat(f.path, &stat)
+	now, state := time.Now(), stamp{stat.Dev, stat.Ino, stat.Ctim}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if err == nil {
-		f.last, f.readAt = secret, time.Now()
+	if statErr == nil && state == f.unchanged {
+		f.readAt = now
+		return f.last, nil
+	}
+	secret, err := readFile(f.path)
+	if f.unchanged = (stamp{}); err == nil {
+		// Two changes within one tick of the file system's clock look alike.
+		if f.last, f.readAt = secret, now; now.Sub(time.Unix(stat.Ctim.Unix())) > coarsestTick {
+			f.unchanged = state
+		}
 	} else if time.Since(f.readAt) > grace {
 		return "", err
 	}
