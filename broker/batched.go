@@ -105,33 +105,54 @@ func (c *batchWriter) flush() {
 	c.out = nil
 }
 
-// download splices until from ends. While it flows fast, the kernel wakes the broker
-// only for a batch, and a deadline fetches a last part that is smaller.
-func download(to *net.TCPConn, from net.Conn) (total int64, _ error) {
-	tcp, ok := from.(*net.TCPConn)
-	if !ok {
-		return io.Copy(to, from)
+// pour copies until from ends. It splices only while bytes flow fast, since a splice
+// that waits holds a pipe of 1 MiB, and past 64 of those the kernel shrinks every
+// new pipe of the user's.
+func pour(to, from net.Conn) (total int64, _ error) {
+	tcp, _ := from.(*net.TCPConn)
+	for buffer := make([]byte, 2*fullRecord); ; {
+		n, err := from.Read(buffer)
+		if n > 0 {
+			if _, err := to.Write(buffer[:n]); err != nil {
+				return total, err
+			}
+		}
+		if total += int64(n); n == len(buffer) && tcp != nil && err == nil {
+			var spliced int64
+			spliced, err = spliceBulk(to, tcp)
+			total += spliced
+		}
+		if errors.Is(err, io.EOF) {
+			return total, nil
+		} else if err != nil {
+			return total, err
+		}
 	}
-	socket, err := tcp.SyscallConn()
+}
+
+// spliceBulk returns once the flow slackens. From its second round the kernel wakes
+// it only for a batch, and the deadline fetches a last part that is smaller.
+func spliceBulk(to net.Conn, from *net.TCPConn) (total int64, err error) {
+	const round, roundTime = 4 * batchSize, 5 * batchDelay
+	socket, err := from.SyscallConn()
 	if err != nil {
 		return 0, err
 	}
-	const round, roundTime = 4 * batchSize, 5 * batchDelay
-	for {
-		started := time.Now()
-		n, err := io.CopyN(to, tcp, round)
-		if total += n; errors.Is(err, io.EOF) {
-			return total, nil
-		} else if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
-			return total, err
-		}
-		wakeAt, deadline := 1, time.Time{}
-		if err == nil && time.Since(started) < roundTime {
-			wakeAt, deadline = batchSize, time.Now().Add(roundTime)
-		}
-		_ = socket.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RCVLOWAT, wakeAt) })
-		if err := tcp.SetReadDeadline(deadline); err != nil {
-			return total, err
-		}
+	wakeAt := func(size int) {
+		_ = socket.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RCVLOWAT, size) })
 	}
+	defer wakeAt(1)
+	for err == nil {
+		if total == round {
+			wakeAt(batchSize)
+		}
+		_ = from.SetReadDeadline(time.Now().Add(roundTime))
+		var n int64
+		n, err = io.CopyN(to, from, round)
+		total += n
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		err = from.SetReadDeadline(time.Time{})
+	}
+	return total, err
 }

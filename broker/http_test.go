@@ -85,7 +85,7 @@ func TestStreamsBothWaysAtOnce(t *testing.T) {
 			}
 		})
 		reader, writer := io.Pipe()
-		go fmt.Fprintln(writer, "t0k") //nolint:errcheck // The test fails without it.
+		go fmt.Fprintln(writer, "t0k")
 		response, err := r.client(http2).Do(r.request(http.MethodPost, url, reader))
 		testhost.Must(r, err)
 		defer response.Body.Close()

@@ -111,7 +111,7 @@ func withNetlink(namespace Namespace, protocol int, use func(socket int) error) 
 		return err
 	}
 	// Closing a netfilter socket waits for the kernel to free what it replaced.
-	defer func() { go unix.Close(socket) }() //nolint:errcheck // Nothing is left to lose.
+	defer func() { go unix.Close(socket) }()
 	return use(socket)
 }
 

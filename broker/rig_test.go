@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -133,15 +134,18 @@ func (r *rig) socket(kind int, address string, use func(int, unix.Sockaddr) erro
 	if err != nil {
 		return nil, err
 	}
-	return os.NewFile(uintptr(fd), address), use(fd, sockaddr)
+	if err := use(fd, sockaddr); err != nil {
+		return nil, errors.Join(err, unix.Close(fd))
+	}
+	return os.NewFile(uintptr(fd), address), nil
 }
 
 func (r *rig) connect(kind int, address string) (net.Conn, error) {
 	file, err := r.socket(kind, address, unix.Connect)
-	defer file.Close()
 	if err != nil {
 		return nil, err
 	}
+	defer file.Close()
 	return net.FileConn(file)
 }
 

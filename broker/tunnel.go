@@ -38,7 +38,7 @@ func (l *link) tunnel(first opening) (isHTTP bool) {
 
 var errLateHTTP = object(ProtocolGround, "an HTTP request came after the server had spoken")
 
-// send copies what the tool says. Past the first line the kernel does it, by splice.
+// send copies what the tool says.
 func (l *link) send(to net.Conn, guarded bool) (sent int64, err error) {
 	guard := &lineGuard{to: to, done: !guarded}
 	for len(l.ahead) > 0 || !guard.done {
@@ -52,7 +52,7 @@ func (l *link) send(to net.Conn, guarded bool) (sent int64, err error) {
 			return sent, err
 		}
 	}
-	n, err := io.Copy(to, l.tcp)
+	n, err := pour(to, l.tcp)
 	return sent + n, err
 }
 
@@ -103,7 +103,7 @@ func (l *link) join(peer net.Conn, send func(to net.Conn) (int64, error)) (sent,
 	receiving := make(chan struct{})
 	go func() {
 		defer close(receiving)
-		switch received, receiveErr = download(l.tcp, peer); {
+		switch received, receiveErr = pour(l.tcp, peer); {
 		case receiveErr == nil:
 			_ = l.CloseWrite()
 		case errors.Is(receiveErr, net.ErrClosed):

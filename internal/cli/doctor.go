@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
+	"github.com/chio-node/chio-node/broker"
 	"github.com/chio-node/chio-node/cage"
 	"github.com/chio-node/chio-node/internal/node"
 	"github.com/chio-node/chio-node/internal/planner"
@@ -28,7 +29,7 @@ func doctorCommand(g *globals) *cobra.Command {
 	return &cobra.Command{
 		Use:   "doctor",
 		Short: "Say what this host can enforce, and how to mend what it cannot",
-		Long: `Try each layer and limit on this host, and open the state directory.
+		Long: `Try each layer and limit and the broker on this host, and open the state directory.
 The exit status is 0 if 'chio run' with no flags can work.`,
 		Example: "  chio doctor",
 		Args:    cobra.NoArgs,
@@ -41,6 +42,7 @@ func doctor(ctx context.Context, g *globals) error {
 		examine(ctx, "memory", cage.Plan{Limits: cage.Limits{Memory: 1 << 30}}),
 		examine(ctx, "pids", cage.Plan{Limits: cage.Limits{Pids: 100}}),
 		examine(ctx, "cpus", cage.Plan{Limits: cage.Limits{CPUs: 1}}),
+		examineBroker(ctx),
 		examineState(ctx, g),
 	})
 	healthy := !slices.ContainsFunc(findings, func(f finding) bool { return f.Needed && !f.Works })
@@ -107,6 +109,14 @@ func examine(ctx context.Context, name string, plan cage.Plan, with ...cage.Laye
 		f.Detail = fmt.Sprint("ABI ", session.View().LandlockABI())
 	}
 	return f.concluded(errors.Join(session.Refusal(), session.Close()))
+}
+
+func examineBroker(ctx context.Context) finding {
+	launch := planner.Launch{
+		Plan: cage.Plan{Without: layers[1:]}, Broker: broker.Plan{Rules: []broker.Rule{{Host: "doctor.invalid"}}},
+	}
+	session := node.OpenSession(ctx, launch, cage.Options{SingleCall: true})
+	return finding{Name: "broker"}.concluded(errors.Join(session.Refusal(), session.Close()))
 }
 
 func examineState(ctx context.Context, g *globals) finding {
