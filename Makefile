@@ -1,8 +1,9 @@
 PREFIX ?= /usr/local
 export CGO_ENABLED = 0
 
-# No cage can be made within a cage, and the tests under test/ do little else.
-PACKAGES = $(if $(CHIO_CAGE),./broker/... ./cage/... ./internal/... ./receipt/... ./systemd/...,./...)
+# No cage can be made within a cage, and the tests of broker and test do little else. They
+# also need modules that building chio does not fetch.
+PACKAGES = $(if $(CHIO_CAGE),./broker/internal/... ./cage/... ./internal/... ./receipt/... ./systemd/...,./...)
 
 .PHONY: build test bench lint generate man install
 
