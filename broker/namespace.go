@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/chio-node/chio-node/broker/internal/redirect"
+	"github.com/chio-node/chio-node/internal/addresses"
 )
 
 // A Namespace is a session's network namespace, with loopback up and no other
@@ -47,7 +48,7 @@ func (b *Broker) routed() (ranges []netip.Prefix) {
 }
 
 func isLoopback(prefix netip.Prefix) bool {
-	return prefix.Addr().IsLoopback() && grants(prefix, prefix.Addr())
+	return prefix.Addr().IsLoopback() && addresses.Grants(prefix, prefix.Addr())
 }
 
 // redirections lead to the broker all that a tool sends to a granted host, so

@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/chio-node/chio-node/internal/addresses"
 )
 
 // A Plan says where a session's tools may go.
@@ -115,10 +117,10 @@ func (c *policy) inspects(d Destination) bool { return covering(c.inspected, d) 
 // admitAddress judges what the name of an allowed destination has resolved to.
 func (c *policy) admitAddress(d Destination, address netip.Addr) *objection {
 	address = address.Unmap().WithZone("")
-	kind := classify(address).name
+	kind := addresses.Classify(address).Name
 	mayBePrivate := slices.ContainsFunc(c.all, func(r Rule) bool { return r.Private && r.covers(d) })
 	resolved := Destination{address.String(), d.Port}
-	if kind == "" || mayBePrivate && (kind == privateClass || kind == loopbackClass) || covering(c.open, resolved) != nil {
+	if kind == "" || mayBePrivate && (kind == addresses.Private || kind == addresses.Loopback) || covering(c.open, resolved) != nil {
 		return nil
 	}
 	refusal := object(AddressGround, "%s resolves to the %s address %s, which needs a grant of its own", d.Host, kind, address)

@@ -10,6 +10,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/chio-node/chio-node/internal/addresses"
 )
 
 // A Rule allows destinations. If it has methods or paths it is an HTTP rule, and
@@ -164,7 +166,7 @@ func (r Rule) covers(d Destination) bool {
 	}
 	if address, ok := d.address(); ok {
 		prefix, _ := r.prefix()
-		return grants(prefix, address)
+		return addresses.Grants(prefix, address)
 	}
 	suffix, wild := strings.CutPrefix(r.Host, "*")
 	return r.Host == d.Host || wild && strings.HasSuffix(d.Host, suffix)

@@ -29,51 +29,63 @@ func (e *Error) Unwrap() error { return e.Err }
 
 // Read decodes the file at path into a struct whose fields have yaml tags.
 func Read[T any](path string) (value T, err error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return value, err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
+	text, err := Text(path)
 	if err != nil {
 		return value, err
 	}
 	return Parse[T](path, text)
 }
 
-// Parse is like [Read] for a file that is in memory. An empty one is the zero value.
-func Parse[T any](name string, text []byte) (value T, err error) {
-	if err := parse(text, &value); err != nil {
-		message := strings.NewReplacer("yaml: unmarshal errors:\n  ", "", "yaml: ", "", "\n  ", "; ").Replace(err.Error())
-		return value, &Error{name, errors.New(message)}
+// Text returns the bytes of a file, or enough of them to show that it is too large.
+func Text(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
 	}
-	return value, nil
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, MaxSize+1))
 }
 
-func parse[T any](text []byte, value *T) error {
+// Parse is like [Read] for a file that is in memory. An empty one is the zero value.
+func Parse[T any](name string, text []byte) (value T, err error) {
+	top, err := parse(text)
+	if top != nil {
+		if err = check(top, reflect.TypeFor[T](), "the file"); err == nil {
+			err = top.Decode(&value)
+		}
+	}
+	return value, named(name, err)
+}
+
+func named(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	message := strings.NewReplacer("yaml: unmarshal errors:\n  ", "", "yaml: ", "", "\n  ", "; ").Replace(err.Error())
+	return &Error{name, errors.New(message)}
+}
+
+// parse returns the value of the one document, or nil if there is none.
+func parse(text []byte) (*yaml.Node, error) {
 	if len(text) > MaxSize {
-		return errors.New("it is larger than 1 MiB")
+		return nil, errors.New("it is larger than 1 MiB")
 	}
 	var document, another yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-		return nil
+		return nil, nil
 	} else if err != nil {
-		return err
+		return nil, err
 	}
 	for {
 		if err := decoder.Decode(&another); errors.Is(err, io.EOF) {
-			break
+			return document.Content[0], nil
 		} else if err != nil {
-			return err
+			return nil, err
 		} else if another.Content[0].Tag != "!!null" {
-			return fmt.Errorf("line %d: a second document begins, and only one is read", another.Line)
+			return nil, fmt.Errorf("line %d: a second document begins, and only one is read", another.Line)
 		}
 	}
-	if err := check(document.Content[0], reflect.TypeFor[T](), "the file"); err != nil {
-		return err
-	}
-	return document.Decode(value)
 }
 
 // check compares a node's shape with a type's, for messages in the user's terms.
@@ -113,24 +125,28 @@ func check(node *yaml.Node, shape reflect.Type, what string) error {
 }
 
 func checkKeys(mapping *yaml.Node, shape reflect.Type) error {
-	fields := map[string]reflect.Type{}
-	var keys []string
-	for field := range shape.Fields() {
-		if key, _, _ := strings.Cut(field.Tag.Get("yaml"), ","); key != "" && key != "-" {
-			fields[key], keys = field.Type, append(keys, key)
-		}
-	}
 	for pair := range slices.Chunk(mapping.Content, 2) {
-		key := pair[0].Value
-		field, known := fields[key]
-		if !known {
-			return fmt.Errorf("line %d: unknown key %.60q; the nearest known key is %q", pair[0].Line, key, Nearest(key, keys))
-		}
-		if err := check(pair[1], field, key); err != nil {
+		field, err := fieldFor(pair[0], shape, "yaml")
+		if err != nil {
+			return err
+		} else if err := check(pair[1], field, pair[0].Value); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// fieldFor returns the type of the field whose tag of some kind has the key.
+func fieldFor(key *yaml.Node, shape reflect.Type, tag string) (reflect.Type, error) {
+	var known []string
+	for field := range shape.Fields() {
+		if name, _, _ := strings.Cut(field.Tag.Get(tag), ","); name == "" || name == "-" {
+			continue
+		} else if known = append(known, name); name == key.Value {
+			return field.Type, nil
+		}
+	}
+	return nil, fmt.Errorf("line %d: unknown key %.60q; the nearest known key is %q", key.Line, key.Value, Nearest(key.Value, known))
 }
 
 // Nearest returns the known word that the fewest edits turn word into.

@@ -1,34 +1,36 @@
-package broker
+// Package addresses tells public IP addresses from the others.
+package addresses
 
 import "net/netip"
 
-// A class is a range of addresses that are not public.
-type class struct {
-	name   string
+// A Class is a range of addresses that are not public.
+type Class struct {
+	Name   string
 	prefix netip.Prefix
 }
 
+// The names of two classes.
 const (
-	privateClass  = "private"
-	loopbackClass = "loopback"
+	Private  = "private"
+	Loopback = "loopback"
 )
 
 // classes follows IANA's registries of special-purpose addresses. The first that
 // holds an address is its class.
-var classes = []class{
+var classes = []Class{
 	// The instance metadata of clouds that have it outside link-local.
 	{"metadata", netip.MustParsePrefix("100.100.100.200/32")},
 	{"metadata", netip.MustParsePrefix("168.63.129.16/32")},
 	{"metadata", netip.MustParsePrefix("fd00:ec2::/32")},
 	{"metadata", netip.MustParsePrefix("fd20:ce::254/128")},
-	{loopbackClass, netip.MustParsePrefix("127.0.0.0/8")},
-	{loopbackClass, netip.MustParsePrefix("::1/128")},
-	{privateClass, netip.MustParsePrefix("10.0.0.0/8")},
-	{privateClass, netip.MustParsePrefix("172.16.0.0/12")},
-	{privateClass, netip.MustParsePrefix("192.168.0.0/16")},
-	{privateClass, netip.MustParsePrefix("100.64.0.0/10")},
-	{privateClass, netip.MustParsePrefix("198.18.0.0/15")},
-	{privateClass, netip.MustParsePrefix("fc00::/7")},
+	{Loopback, netip.MustParsePrefix("127.0.0.0/8")},
+	{Loopback, netip.MustParsePrefix("::1/128")},
+	{Private, netip.MustParsePrefix("10.0.0.0/8")},
+	{Private, netip.MustParsePrefix("172.16.0.0/12")},
+	{Private, netip.MustParsePrefix("192.168.0.0/16")},
+	{Private, netip.MustParsePrefix("100.64.0.0/10")},
+	{Private, netip.MustParsePrefix("198.18.0.0/15")},
+	{Private, netip.MustParsePrefix("fc00::/7")},
 	{"link-local", netip.MustParsePrefix("169.254.0.0/16")},
 	{"link-local", netip.MustParsePrefix("fe80::/10")},
 	{"reserved", netip.MustParsePrefix("0.0.0.0/8")},
@@ -50,8 +52,8 @@ var (
 	sixToFour = netip.MustParsePrefix("2002::/16")
 )
 
-// classify returns the zero class for a public address.
-func classify(address netip.Addr) class {
+// Classify returns the zero class for a public address.
+func Classify(address netip.Addr) Class {
 	address = address.Unmap().WithZone("")
 	switch raw := address.As16(); {
 	case nat64.Contains(address):
@@ -64,12 +66,12 @@ func classify(address netip.Addr) class {
 			return c
 		}
 	}
-	return class{}
+	return Class{}
 }
 
-// grants reports whether a range allows an address. One that is not public needs a
+// Grants reports whether a range allows an address. One that is not public needs a
 // range within its own class, so 0.0.0.0/0 is the internet and no more.
-func grants(prefix netip.Prefix, address netip.Addr) bool {
-	own := classify(address).prefix
+func Grants(prefix netip.Prefix, address netip.Addr) bool {
+	own := Classify(address).prefix
 	return prefix.Contains(address) && (!own.IsValid() || address.BitLen()-prefix.Bits() <= own.Addr().BitLen()-own.Bits())
 }
