@@ -27,6 +27,19 @@ func Decode[T any](t Tree) (value T, err error) {
 	return value, nil
 }
 
+// ReadStrict is like [Decode] for the whole of the file at a path.
+func ReadStrict[T any](path string) (value T, err error) {
+	text, err := Text(path)
+	if err != nil {
+		return value, err
+	}
+	tree, err := Load(path, text)
+	if err != nil {
+		return value, err
+	}
+	return Decode[T](tree)
+}
+
 // appendJSON takes any value if shape is nil.
 func appendJSON(out []byte, node *yaml.Node, shape reflect.Type, what string) (_ []byte, err error) {
 	switch {
