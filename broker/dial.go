@@ -54,6 +54,9 @@ func (u *upstream) dial(ctx context.Context, d Destination) (net.Conn, error) {
 func (u *upstream) dialDirect(ctx context.Context, d Destination) (net.Conn, error) {
 	dialer := net.Dialer{Resolver: u.network.Resolver, Timeout: dialTimeout}
 	if address, ok := u.known(d); ok {
+		if refusal := u.policy.consult(d, address); refusal != nil {
+			return nil, refusal
+		}
 		return dialer.DialContext(ctx, "tcp", netip.AddrPortFrom(address, d.Port).String())
 	}
 	dialer.Control = func(_, resolved string, _ syscall.RawConn) error {

@@ -12,6 +12,8 @@ type Route struct {
 	Inspected bool `json:"inspected"`
 	// Reason names the rule that allows the destination, or says why none does.
 	Reason string `json:"reason"`
+	// Gated says that the gate refuses it, so that no rule would help.
+	Gated bool `json:"by_policy,omitempty"`
 	// Requests lists the only ones that are allowed, unless all are.
 	Requests []string `json:"requests,omitempty"`
 	// Credentials names those that are injected into some requests.
@@ -34,7 +36,7 @@ func Explain(plan Plan, network Network, d Destination) (Route, error) {
 
 func (c *policy) explain(d Destination) Route {
 	if refusal := c.admit(d); refusal != nil {
-		return Route{Reason: refusal.reason}
+		return Route{Reason: refusal.reason, Gated: refusal.ground == PolicyGround}
 	}
 	route := Route{Allowed: true, Inspected: c.inspects(d), Reason: "allowed by " + covering(c.all, d).describe()}
 	only := slices.Clone(c.narrow)

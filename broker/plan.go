@@ -19,7 +19,13 @@ type Plan struct {
 	Credentials []Credential
 	Pins        []Pin
 	Published   []Publication
+	// Gate may be nil.
+	Gate Gate
 }
+
+// A Gate can refuse a host, whatever allows it. It is asked about each lookup,
+// connection and request, and again with each address that a name leads to.
+type Gate func(host string, address netip.Addr) error
 
 // maxRules bounds the rules, credentials' destinations, pins and ports of a plan together.
 const maxRules = 2000
@@ -44,10 +50,11 @@ type policy struct {
 	open, narrow []Rule
 	credentials  []*credential
 	pins         []*pin
+	gate         Gate
 }
 
 func (p Plan) compile() (*policy, error) {
-	c := &policy{}
+	c := &policy{gate: p.Gate}
 	for _, written := range p.Rules {
 		rule, err := written.normal()
 		if err != nil {
@@ -103,8 +110,8 @@ func covering(rules []Rule, d Destination) *Rule {
 
 // admit judges a connection or, without a port, a name.
 func (c *policy) admit(d Destination) *objection {
-	if covering(c.all, d) != nil {
-		return nil
+	if refusal := c.consult(d, netip.Addr{}); refusal != nil || covering(c.all, d) != nil {
+		return refusal
 	}
 	if other := covering(c.all, Destination{Host: d.Host}); other != nil {
 		return object(HostGround, "port %d of %s is not allowed, though %s is", d.Port, d.Host, other.describe())
@@ -112,11 +119,23 @@ func (c *policy) admit(d Destination) *objection {
 	return object(HostGround, "%s is not allowed", d)
 }
 
+func (c *policy) consult(d Destination, address netip.Addr) *objection {
+	if c.gate == nil {
+		return nil
+	} else if err := c.gate(d.Host, address); err != nil {
+		return object(PolicyGround, "%v", err)
+	}
+	return nil
+}
+
 func (c *policy) inspects(d Destination) bool { return covering(c.inspected, d) != nil }
 
 // admitAddress judges what the name of an allowed destination has resolved to.
 func (c *policy) admitAddress(d Destination, address netip.Addr) *objection {
 	address = address.Unmap().WithZone("")
+	if refusal := c.consult(d, address); refusal != nil {
+		return refusal
+	}
 	kind := addresses.Classify(address).Name
 	mayBePrivate := slices.ContainsFunc(c.all, func(r Rule) bool { return r.Private && r.covers(d) })
 	resolved := Destination{address.String(), d.Port}

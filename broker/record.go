@@ -25,6 +25,9 @@ var (
 	ErrUnreconciled = errors.New("security dispatch outcome requires reconciliation")
 )
 
+// ErrBudget is the error with which a [Recorder] refuses one act too many.
+var ErrBudget = errors.New("the policy allows no more")
+
 // An Act is something that a tool asked of the broker.
 type Act struct {
 	Kind        Kind   `json:"kind"`
@@ -98,6 +101,7 @@ type Ground string
 // The grounds.
 const (
 	HostGround       Ground = "host"       // the destination is not allowed
+	PolicyGround     Ground = "policy"     // the gate refuses it, or its budget is spent
 	AddressGround    Ground = "address"    // its name resolves to an address that is not
 	NameGround       Ground = "name"       // the TLS name or Host header is another's
 	HTTPGround       Ground = "http"       // the method or path is not allowed
@@ -186,6 +190,8 @@ func (b *Broker) begin(act Act) (end func(Outcome), _ *objection) {
 			outcome.Failure = clip(b.Scrub(outcome.Failure))
 			record(outcome)
 		}, nil
+	case errors.Is(err, ErrBudget):
+		return nil, &objection{ground: PolicyGround, reason: err.Error(), cause: err}
 	case errors.Is(err, ErrSpent), errors.Is(err, ErrUnreconciled):
 		return nil, &objection{ground: PinGround, reason: err.Error(), cause: err}
 	}

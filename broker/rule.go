@@ -22,6 +22,8 @@ type Rule struct {
 	Host string
 	// Port is zero for 80 and 443.
 	Port uint16
+	// AnyPort takes the place of Port, except on loopback, where the session's own listeners are.
+	AnyPort bool
 	// Methods are all if there are none, or if one is *.
 	Methods []string
 	// Paths are globs, in which * stops at a slash and ** does not. They are
@@ -75,6 +77,9 @@ func (r Rule) normal() (_ Rule, err error) {
 	if r.Host, err = normalPattern(r.Host); err != nil {
 		return r, err
 	}
+	if prefix, ok := r.prefix(); ok && isLoopback(prefix) {
+		r.AnyPort = false
+	}
 	r.Methods = slices.Clone(r.Methods)
 	for i, method := range r.Methods {
 		if r.Methods[i] = strings.ToUpper(method); !httpguts.ValidHeaderFieldName(method) {
@@ -117,7 +122,9 @@ func (r Rule) String() string {
 	if strings.Contains(text, ":") {
 		text = "[" + text + "]"
 	}
-	if r.Port != 0 {
+	if prefix, _ := r.prefix(); r.AnyPort && !isLoopback(prefix) {
+		text += ":*"
+	} else if r.Port != 0 {
 		text += ":" + strconv.Itoa(int(r.Port))
 	}
 	if !r.isHTTP() {
@@ -161,7 +168,7 @@ func (r Rule) prefix() (netip.Prefix, bool) {
 // covers reports whether the rule is about a destination. One without a port
 // stands for any port.
 func (r Rule) covers(d Destination) bool {
-	if d.Port != 0 && !slices.Contains(r.ports(), d.Port) {
+	if d.Port != 0 && !r.AnyPort && !slices.Contains(r.ports(), d.Port) {
 		return false
 	}
 	if address, ok := d.address(); ok {

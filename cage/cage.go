@@ -22,6 +22,7 @@ type cage struct {
 	threads        int
 	generation     int // of the covers that it was built with
 	vacancies      []cover.Vacancy
+	occupancy      cover.Occupancy
 
 	mu    sync.Mutex
 	pidfd int // -1 once the init is gone
@@ -83,6 +84,9 @@ func (s *Session) build(c *cage) (reply wire.Reply, err error) {
 		c.listener = fds[0]
 	}
 	c.threads, c.generation, c.vacancies = reply.Threads, s.generation, s.survey.Vacancies()
+	if s.plan.Ceiling != nil {
+		c.occupancy = s.survey.Occupancy()
+	}
 	return reply, nil
 }
 

@@ -104,7 +104,7 @@ type Refusal struct {
 	Count  int    `json:"count"`
 }
 
-// An Eviction says that a protected name appeared during the call, and was renamed.
+// An Eviction says that a protected or forbidden name appeared during the call, and was renamed.
 type Eviction struct {
 	From string `json:"from"`
 	To   string `json:"to"`

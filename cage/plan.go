@@ -20,6 +20,8 @@ type Plan struct {
 	Rules []Rule `json:"rules,omitempty"`
 	// Sealed paths are out of reach whatever is granted or revealed.
 	Sealed []string `json:"sealed,omitempty"`
+	// Ceiling may be nil. It needs the namespaces layer.
+	Ceiling Ceiling `json:"-"`
 	// ProtectRepositories protects the hooks and configuration of each git
 	// repository in a root, as a rule before all others would.
 	ProtectRepositories bool `json:"protect_repositories,omitempty"`
@@ -226,6 +228,9 @@ func (p Plan) validateLayers() error {
 		if !slices.Contains(allLayers, layer) {
 			return fmt.Errorf("no layer is named %q; there are namespaces, landlock, seccomp and ebpf", layer)
 		}
+	}
+	if p.Ceiling != nil && slices.Contains(p.Without, Namespaces) {
+		return errCeiling
 	}
 	_, err := p.filter()
 	return err

@@ -236,7 +236,14 @@ func (r *run) conclude(event wire.Event, silence error, dir string) error {
 }
 
 func (r *run) evict() (failure error) {
-	for _, vacancy := range r.cage.vacancies {
+	intruders, err := r.session.intruders(r.cage)
+	if err != nil {
+		failure = fmt.Errorf("%w: %w", ErrUncertain, err)
+	}
+	for _, intruder := range intruders {
+		defer intruder.Close()
+	}
+	for _, vacancy := range slices.Concat(r.cage.vacancies, intruders) {
 		from, to, err := vacancy.Evict()
 		if err != nil {
 			failure = errors.Join(failure, fmt.Errorf("%w: %w", ErrUncertain, err))

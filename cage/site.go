@@ -263,10 +263,11 @@ func hold(grant Grant) (h held, links []hostpath.Link, err error) {
 
 // survey finds what the plan's rules match in the grants.
 func (s *site) survey(plan *Plan, watch bool) (*cover.Survey, error) {
-	options := cover.Options{Repositories: plan.ProtectRepositories, Watch: watch}
+	options := cover.Options{Repositories: plan.ProtectRepositories, Watch: watch, Ceiling: plan.Ceiling.covering()}
 	for _, h := range s.grants {
 		options.Trees = append(options.Trees, cover.Tree{
 			Path: h.source.Path, FD: h.fd, Dir: h.isDir(), Writable: h.Access == Root, Searched: h.Access == Root || h.Access == Read,
+			System: h.public || h.Access == Toolchain,
 		})
 	}
 	for _, rule := range plan.Rules {

@@ -12,6 +12,7 @@ import (
 	"github.com/chio-node/chio-node/broker"
 	"github.com/chio-node/chio-node/cage"
 	"github.com/chio-node/chio-node/internal/config"
+	"github.com/chio-node/chio-node/internal/node"
 	"github.com/chio-node/chio-node/internal/planner"
 	"github.com/chio-node/chio-node/internal/store"
 	"github.com/chio-node/chio-node/internal/yamlfile"
@@ -27,6 +28,8 @@ var (
 	codeSQLite    = code{"cli", "sqlite", "CHIO-CLI-SQLITE", "error", "stable"}
 	codeOther     = code{"cli", "other", "CHIO-CLI-OTHER", "error", "deprecated"}
 	codeDenied    = code{"guard", "denied", "CHIO-KERNEL-GUARD-DENIED", "error", "stable"}
+	codePolicy    = code{"policy", "compile-failed", "CHIO-CLI-POLICY", "error", "stable"}
+	codeNarrowed  = code{"policy", "decision-denied", "CHIO-CLI-POLICY", "error", "stable"}
 	codeToolError = code{"provider", "tool-server-error", "CHIO-KERNEL-TOOL-SERVER", "error", "stable"}
 )
 
@@ -72,7 +75,12 @@ func classify(err error) (code, string) {
 	if layer, ok := errors.AsType[*cage.LayerError](err); ok {
 		return codeDenied, layerFix(layer)
 	}
+	if denial, ok := errors.AsType[*node.Denial](err); ok && !is[*store.Error](err) {
+		return denialAdvice(&denial.Finding)
+	}
 	switch {
+	case errors.Is(err, planner.ErrPolicy):
+		return codeNarrowed, "leave that flag out, or change the policy"
 	case errors.Is(err, cage.ErrLimits):
 		return codeDenied, limitsFix
 	case is[*cage.GrantError](err) && errors.Is(err, fs.ErrNotExist):

@@ -34,7 +34,7 @@ func explainCommand(g *globals) *cobra.Command {
 			if g.json {
 				members := map[string]string{}
 				for _, line := range lines {
-					members[line.name] = line.value
+					members[line.name] = strings.TrimPrefix(members[line.name]+"; "+line.value, "; ")
 				}
 				return printJSON(os.Stdout, members)
 			}
@@ -98,15 +98,16 @@ func describe(r *receipt.Receipt) []line {
 		{"reason", none(decision.Reason)},
 		{"guard", none(decision.Guard)},
 		{"policy_hash", r.PolicyHash},
-		{"scope_diff", "none"},
+		{"scope_diff", none(scopeDiff(r, metadata.Policy))},
 		{"parents", none(joined(metadata.Parents))},
-		{"repair_hint", none(cmp.Or(actHint(r, &metadata), repairHint(decision)))},
+		{"repair_hint", none(cmp.Or(actHint(r, &metadata), policyHint(decision, metadata.Policy), repairHint(decision)))},
 	}
 	for _, evidence := range r.Evidence {
 		if !evidence.Verdict {
 			lines = append(lines, line{"fired", evidence.GuardName + ": " + evidence.Details})
 		}
 	}
+	lines = append(lines, describeJudgement(&metadata)...)
 	lines = append(lines, line{"time", time.Unix(int64(r.Timestamp), 0).UTC().Format(time.RFC3339)}, line{"tool", r.ToolName},
 		line{"call", none(metadata.Context.RequestID)})
 	var parameters struct{ Argv []string }

@@ -9,12 +9,14 @@ import (
 	"github.com/chio-node/chio-node/internal/config"
 	"github.com/chio-node/chio-node/internal/planner"
 	"github.com/chio-node/chio-node/internal/profile"
+	"github.com/chio-node/chio-node/policy"
 )
 
 // grantFlags are those that shape a cage, shared by run and why.
 type grantFlags struct {
 	profile.Profile
 	without, pinned []string
+	terms           termFlags
 }
 
 func (f *grantFlags) register(command *cobra.Command, g *globals) {
@@ -39,6 +41,7 @@ func (f *grantFlags) register(command *cobra.Command, g *globals) {
 	flags.Var(&f.Pids, "pids", "limit processes and threads")
 	flags.Var(&f.CPUs, "cpus", "limit processor time to this many CPUs")
 	flags.StringArrayVar(&f.Include, "profile", nil, "add the grants of a profile, by `NAME|FILE`")
+	f.terms.register(command)
 	flags.StringArrayVar(&f.without, "without", nil, "waive a `LAYER`: namespaces, landlock, seccomp or ebpf")
 
 	_ = command.MarkFlagDirname("root")
@@ -50,7 +53,8 @@ func (f *grantFlags) register(command *cobra.Command, g *globals) {
 	})
 }
 
-func (f *grantFlags) plan(ctx context.Context, settings config.Config) (planner.Launch, error) {
+// plan is given a nil pipeline if there is neither a policy nor a capability.
+func (f *grantFlags) plan(ctx context.Context, settings config.Config, terms *loaded, pipeline *policy.Pipeline) (planner.Launch, error) {
 	dir, err := os.Getwd()
 	if err != nil {
 		return planner.Launch{}, withFix(err, "change to a directory that exists")
@@ -59,5 +63,7 @@ func (f *grantFlags) plan(ctx context.Context, settings config.Config) (planner.
 	if err != nil {
 		return planner.Launch{}, err
 	}
-	return planner.Plan(ctx, planner.Request{Flags: f.Profile, Without: f.without, Pins: pins, Dir: dir, Environ: os.Environ(), Settings: settings})
+	return planner.Plan(ctx, planner.Request{
+		Flags: f.Profile, Without: f.without, Pins: pins, Dir: dir, Environ: os.Environ(), Settings: settings, Pipeline: pipeline, Sealed: terms.sealed,
+	})
 }

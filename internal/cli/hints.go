@@ -77,7 +77,7 @@ func (s *summary) pathHints() (lines []string) {
 	for _, m := range mentions(text, failed) {
 		for _, path := range s.readings(m.word, covered) {
 			sight, err := s.view.Explain(path)
-			if err != nil {
+			if err != nil || !sight.Final && !mayWiden(s.launch, &sight) {
 				continue
 			}
 			if line := hint(m, &sight, covered); line != "" && !slices.Contains(lines, line) && len(lines) < maxSummaryLines {
@@ -114,6 +114,8 @@ func hint(m mention, sight *cage.Sight, covered []cage.Sight) string {
 		state := map[cage.Effect]string{cage.Hide: "hidden", cage.Protect: "protected"}[sight.Rule.Effect]
 		c := covered[inCover]
 		return fmt.Sprintf("%s is %s (to allow it: --reveal %s)", c.Path, state, revealWord(c.Path, c.Grant.Path, covered))
+	case sight.Final && strings.Contains(sight.Rule.Origin, "policy") && (m.write || m.denied) && inCover >= 0 && (m.write || strings.ContainsAny(m.word, "./")):
+		return sight.Path + " is " + explain(sight)
 	case sight.Grant.Access == cage.Read && m.write && filepath.Dir(sight.Path) != "/":
 		return fmt.Sprintf("%s is read-only (to allow it: --root %s)", sight.Path, shellWord(nearestDir(sight.Path)))
 	case sight.Grant.Path == "" && (m.absent || m.denied) && isGrantable(sight.Path):
@@ -172,6 +174,9 @@ func startError(view node.View, launch *planner.Launch, command string, result *
 			continue
 		default:
 			failure.error, failure.fix = fmt.Errorf("cannot run %s: %s is %s", command, sight.Path, explain(&sight)), "pass "+allowing(&sight)
+			if sight.Final || !mayWiden(launch, &sight) {
+				failure.fix = "keep the program in a place that tools may read"
+			}
 		}
 		break
 	}

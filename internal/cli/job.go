@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/chio-node/chio-node/cage"
+	"github.com/chio-node/chio-node/internal/node"
 	"github.com/chio-node/chio-node/internal/terminal"
 )
 
@@ -67,6 +68,13 @@ func (j *job) stopped(signal syscall.Signal) bool {
 		return false
 	}
 	return true
+}
+
+func (j *job) screen() node.Screen {
+	if j.relay == nil {
+		return nil
+	}
+	return j.relay
 }
 
 func (j *job) finish() {

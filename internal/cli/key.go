@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"crypto/ed25519"
 	"fmt"
 	"os"
 
@@ -25,12 +26,16 @@ func keyCommand(g *globals) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			public := fmt.Sprintf("%x", store.PublicKey(key))
-			if g.json {
-				return printJSON(os.Stdout, map[string]string{"public_key": public})
-			}
-			say("%s", public)
-			return nil
+			return printPublicKey(key, g.json)
 		},
 	})
+}
+
+func printPublicKey(key ed25519.PrivateKey, asJSON bool) error {
+	public := fmt.Sprintf("%x", store.PublicKey(key))
+	if asJSON {
+		return printJSON(os.Stdout, map[string]string{"public_key": public})
+	}
+	say("%s", public)
+	return nil
 }

@@ -61,7 +61,7 @@ func Root() *cobra.Command {
 	flags.StringVar(&g.overrides.ReceiptDB, "receipt-db", "", "receipt database `FILE` (default receipts.db in the state directory)")
 	flags.StringVar(&g.node, "node", "", "a node's `SOCKET`, or none to work without one (default $CHIO_NODE)")
 	flags.BoolVar(&g.json, "json", false, "print JSON")
-	root.AddCommand(runCommand(g), whyCommand(g), doctorCommand(g), receiptCommand(g), keyCommand(g),
+	root.AddCommand(runCommand(g), whyCommand(g), checkCommand(g), policyCommand(g), capabilityCommand(g), doctorCommand(g), receiptCommand(g), keyCommand(g),
 		homeCommand(g), cacheCommand(g), profileCommand(g), brokerCommand(g), securityCommand(g))
 	return root
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"runtime/debug"
 	"sync"
@@ -10,7 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/chio-node/chio-node/cage"
+	"github.com/chio-node/chio-node/internal/config"
 	"github.com/chio-node/chio-node/internal/node"
+	"github.com/chio-node/chio-node/internal/planner"
+	"github.com/chio-node/chio-node/policy"
 )
 
 func runCommand(g *globals) *cobra.Command {
@@ -27,12 +31,15 @@ configuration of git repositories are read-only. It has a HOME and a /tmp of
 its own, and no network. Flags that name a path, glob, variable, destination or
 credential can be repeated.
 
+With a policy, the tool gets only what both the flags and the policy allow.
+
 The exit status is the tool's own, or 128+n for signal n, 124 for a timeout,
 125 if chio failed, 126 if the tool may not be run, and 127 if it was not found.`,
 		Example: `  chio run -- make test
   chio run --read ../library --reveal .env --timeout 10m -- npm test
   chio run --profile npm-registry --publish 3000 -- npm run dev
   chio run --credential tracker --allow-host docs.example.com -- ./triage
+  chio run --policy policy.yaml -- ./agent
   chio run --profile debug -- strace -f ./server
   chio run --home agent -- bash`,
 		DisableFlagsInUseLine: true,
@@ -44,6 +51,7 @@ The exit status is the tool's own, or 128+n for signal n, 124 for a timeout,
 		},
 	}
 	grants.register(command, g)
+	grants.terms.registerToken(command)
 	command.Flags().BoolVar(&quiet, "quiet", false, "print no summary of refusals")
 	command.Flags().SetInterspersed(false)
 	return command
@@ -60,10 +68,11 @@ func run(ctx context.Context, g *globals, grants *grantFlags, argv []string, qui
 	if err != nil {
 		return err
 	}
-	launch, err := grants.plan(ctx, settings)
+	terms, launch, err := prepare(ctx, engine, settings, grants)
 	if err != nil {
 		return errors.Join(err, engine.Close())
 	}
+	launch.Notes = append(terms.warnings(), launch.Notes...)
 	if !launch.Broker.Empty() {
 		debug.SetGCPercent(300) // with a heap this small, a busy broker would collect all the time
 	}
@@ -79,8 +88,14 @@ func run(ctx context.Context, g *globals, grants *grantFlags, argv []string, qui
 	}()
 
 	job := newJob(argv)
-	reply, err := engine.Dispatch(ctx, session, job.call)
-	job.finish()
+	call := session.Command(job.call, job.screen())
+	if err := terms.present(ctx, engine, &call); err != nil {
+		return err
+	}
+	reply, err := engine.Dispatch(ctx, session, call)
+	if job.finish(); is[*node.Denial](err) && reply.Receipt.ID != "" {
+		return denied(err, reply.Receipt.ID, quiet, g.json)
+	}
 	if session.Refusal() == nil {
 		s := summary{view: session.View(), launch: &launch, argv: argv, reply: &reply, output: job.lastOutput()}
 		s.print(quiet, g.json)
@@ -100,6 +115,29 @@ func run(ctx context.Context, g *globals, grants *grantFlags, argv []string, qui
 		return nil
 	}
 	return exitStatus(status)
+}
+
+func prepare(ctx context.Context, engine *node.Engine, settings config.Config, grants *grantFlags) (terms *loaded, launch planner.Launch, err error) {
+	if terms, err = grants.terms.load(&settings); err != nil {
+		return nil, launch, err
+	}
+	var pipeline *policy.Pipeline
+	if terms.ruled() {
+		if pipeline, err = engine.Pipeline(ctx, &terms.Terms); err != nil {
+			return nil, launch, err
+		}
+	}
+	launch, err = grants.plan(ctx, settings, terms, pipeline)
+	return terms, launch, err
+}
+
+func denied(denial error, receiptID string, quiet, asJSON bool) error {
+	if printError(fmt.Errorf("the call is denied: %w", denial), "chio run"); asJSON {
+		printSummary(receiptID, []string{denial.Error()})
+	} else if !quiet {
+		remark("receipt %s", receiptID)
+	}
+	return exitStatus(node.StatusDenied)
 }
 
 func sameFile(a, b *os.File) bool {

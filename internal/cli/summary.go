@@ -27,18 +27,19 @@ func (s *summary) print(quiet, asJSON bool) {
 	// Even a quiet run must not keep it from the user that their files were moved.
 	var lines []string
 	for _, eviction := range s.reply.Result.Evictions {
+		if ceiling := s.launch.Plan.Ceiling; ceiling != nil && (ceiling(eviction.From, false, false).Forbidden || ceiling(eviction.From, true, false).Forbidden) {
+			lines = append(lines, fmt.Sprintf("%s is forbidden by the policy, and appeared during the run; it is now %s", eviction.From, eviction.To))
+			continue
+		}
 		lines = append(lines, fmt.Sprintf("%s is protected, and appeared during the run; it is now %s (to allow it: --reveal %s)",
 			eviction.From, eviction.To, shellWord(cage.Literal(eviction.From))))
 	}
 	if !quiet {
-		lines = slices.Concat(lines, s.launch.Notes, s.warnings(), s.ending(), s.refusals(), s.brokerRefusals(), s.networkHint(), s.pathHints())
+		lines = slices.Concat(lines, s.launch.Notes, s.judgement(), s.warnings(), s.ending(), s.refusals(), s.brokerRefusals(), s.networkHint(), s.pathHints())
 	}
 	id := s.reply.Receipt.ID
 	if asJSON && id != "" {
-		_ = printJSON(os.Stderr, struct {
-			ReceiptID string   `json:"receipt_id"`
-			Summary   []string `json:"summary"`
-		}{id, append([]string{}, lines...)})
+		printSummary(id, lines)
 		return
 	}
 	for _, line := range lines {
@@ -47,6 +48,27 @@ func (s *summary) print(quiet, asJSON bool) {
 	if len(lines) > 0 && id != "" && !quiet {
 		remark("receipt %s", id)
 	}
+}
+
+func printSummary(receiptID string, lines []string) {
+	_ = printJSON(os.Stderr, struct {
+		ReceiptID string   `json:"receipt_id"`
+		Summary   []string `json:"summary"`
+	}{receiptID, append([]string{}, lines...)})
+}
+
+func (s *summary) judgement() (lines []string) {
+	j := s.reply.Judgement
+	if j == nil {
+		return nil
+	}
+	for _, f := range j.Fired {
+		lines = append(lines, fmt.Sprintf("not applied in shadow mode: %s (%s)", f.Reason, f.Rule))
+	}
+	if len(j.Sanitized) > 0 {
+		lines = append(lines, "secrets were replaced in the output: "+joined(j.Sanitized))
+	}
+	return lines
 }
 
 func (s *summary) warnings() (lines []string) {

@@ -7,10 +7,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/chio-node/chio-node/cage"
+	"github.com/chio-node/chio-node/internal/hostpath"
+	"github.com/chio-node/chio-node/internal/planner"
+	"github.com/chio-node/chio-node/policy"
 )
 
 func whyCommand(g *globals) *cobra.Command {
@@ -38,7 +42,11 @@ func why(ctx context.Context, g *globals, grants *grantFlags, path string) error
 	if err != nil {
 		return err
 	}
-	launch, err := grants.plan(ctx, settings)
+	terms, err := grants.terms.load(&settings)
+	if err != nil {
+		return err
+	}
+	launch, err := grants.plan(ctx, settings, terms, policy.NewPipeline(terms.Options(), terms.Policies...))
 	if err != nil {
 		return err
 	}
@@ -57,6 +65,9 @@ func why(ctx context.Context, g *globals, grants *grantFlags, path string) error
 	if err != nil {
 		return err
 	}
+	if i := slices.IndexFunc(launch.Withheld, func(g cage.Grant) bool { return hostpath.Within(sight.Path, g.Path) }); i >= 0 && sight.Grant.Path == "" {
+		sight = cage.Sight{Path: sight.Path, Grant: launch.Withheld[i], Rule: cage.Rule{Effect: cage.Hide, Origin: launch.Withheld[i].Origin}, Final: true}
+	}
 	answer := struct {
 		Path     string `json:"path"`
 		Visible  bool   `json:"visible"`
@@ -64,6 +75,9 @@ func why(ctx context.Context, g *globals, grants *grantFlags, path string) error
 		Reason   string `json:"reason"`
 		Allow    string `json:"to_allow,omitempty"`
 	}{sight.Path, sight.Readable, sight.Writable, explain(&sight), allowing(&sight)}
+	if !mayWiden(&launch, &sight) {
+		answer.Allow = ""
+	}
 	if g.json {
 		return printJSON(os.Stdout, answer)
 	}
@@ -75,6 +89,15 @@ func why(ctx context.Context, g *globals, grants *grantFlags, path string) error
 		say("to allow: %s", answer.Allow)
 	}
 	return nil
+}
+
+// mayWiden reports whether the policy leaves room for a flag to give more of a path.
+func mayWiden(launch *planner.Launch, sight *cage.Sight) bool {
+	if launch.Plan.Ceiling == nil {
+		return true
+	}
+	effect := launch.Plan.Ceiling(sight.Path, nearestDir(sight.Path) == sight.Path, false).Effect
+	return effect == "" || effect == cage.Protect && !sight.Readable
 }
 
 // explain words what decides, so that it can follow "PATH is".

@@ -39,7 +39,7 @@ func whyDestination(launch *planner.Launch, d broker.Destination, asJSON bool) e
 		broker.Route
 		Allow string `json:"to_allow,omitempty"`
 	}{Destination: d.String(), Route: route}
-	if !route.Allowed {
+	if !route.Allowed && !route.Gated {
 		answer.Allow = "--allow-host " + shellWord(d.String())
 	}
 	if asJSON {
@@ -48,8 +48,10 @@ func whyDestination(launch *planner.Launch, d broker.Destination, asJSON bool) e
 	say("destination: %s", answer.Destination)
 	say("allowed:     %s", yesNo(route.Allowed))
 	say("reason:      %s", route.Reason)
-	if !route.Allowed {
+	if answer.Allow != "" {
 		say("to allow:    %s", answer.Allow)
+	}
+	if !route.Allowed {
 		return nil
 	}
 	say("carried:     %s", map[bool]string{true: "inspected: TLS ends at the broker, which judges each request", false: "tunnelled"}[route.Inspected])

@@ -15,10 +15,12 @@ import (
 
 // file is the configuration as it is written.
 type file struct {
-	StateDir    string       `yaml:"state_dir"`
-	Tenant      string       `yaml:"tenant"`
-	Network     Network      `yaml:"network"`
-	Credentials []Credential `yaml:"credentials"`
+	StateDir    string            `yaml:"state_dir"`
+	Tenant      string            `yaml:"tenant"`
+	Policy      string            `yaml:"policy"`
+	Context     map[string]string `yaml:"context"`
+	Network     Network           `yaml:"network"`
+	Credentials []Credential      `yaml:"credentials"`
 }
 
 // Overrides come from the command line. Each may be empty.
@@ -32,6 +34,9 @@ type Config struct {
 	Tenant                         string
 	// Dir holds the user's configuration and profiles. It is empty without a home.
 	Dir string
+	// Policy is a file, a directory or builtin:NAME, and Context has facts for its conditions.
+	Policy  string
+	Context map[string]string
 
 	Network     Network
 	Credentials []Credential
@@ -55,6 +60,9 @@ func Load(overrides Overrides) (c Config, err error) {
 		}
 	}
 	c.Tenant, c.Network, c.Credentials = written.Tenant, written.Network, written.Credentials
+	if c.Policy, c.Context = written.Policy, written.Context; !strings.HasPrefix(c.Policy, "builtin:") && !strings.HasPrefix(c.Policy, "hushspec:") {
+		c.Policy = c.resolve(c.Policy)
+	}
 	if err := errors.Join(c.settleNetwork(), c.settleCredentials()); err != nil {
 		return c, &yamlfile.Error{Name: c.file, Err: err}
 	}

@@ -1,123 +1,160 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/chio-node/chio-node/cage"
+	"github.com/chio-node/chio-node/capability"
 	"github.com/chio-node/chio-node/internal/canonical"
 	"github.com/chio-node/chio-node/internal/redact"
+	"github.com/chio-node/chio-node/policy"
 	"github.com/chio-node/chio-node/receipt"
 )
 
-// The guards that denials name: of a call that could not be confined, and of
-// whatever the broker refuses.
+// The guards that denials name: of a call that the pipeline refuses, of one that
+// could not be confined, and of whatever the broker refuses.
 const (
+	KernelGuard = "kernel"
 	CageGuard   = "cage"
 	BrokerGuard = "broker"
 )
 
+// A Call asks a session's server to run a tool.
+type Call struct {
+	// RequestID is made up if it is empty.
+	RequestID    string
+	Server, Tool string
+	Params       json.RawMessage
+	// Capability, if not nil, narrows what the session may do.
+	Capability *policy.Presentation
+
+	// process is what the parameters of a command stand for.
+	process *cage.Call
+	screen  Screen
+	// lossy says that they have lost bytes that are not UTF-8.
+	lossy bool
+}
+
+// A ToolServer runs the calls that have been admitted and captured.
+type ToolServer interface {
+	// Terms says how well the place in which a tool runs is known, and what a call costs.
+	Terms(tool string) (capability.Tier, *capability.Amount)
+	// Invoke returns the output, as JSON. After an error that is no [Refusal], the
+	// call may have had its effect.
+	Invoke(ctx context.Context, in *Invocation) (json.RawMessage, error)
+}
+
+// An Invocation is a call on its way to a server.
+type Invocation struct {
+	Call
+	engine *Engine
+	entry  *entry
+	reply  *Reply
+}
+
+// A Refusal says that nothing of a call was run.
+type Refusal struct {
+	Guard string
+	Err   error
+}
+
+func (r *Refusal) Error() string { return r.Err.Error() }
+func (r *Refusal) Unwrap() error { return r.Err }
+
 // A Reply is a call's outcome. Its receipt has no id if none could be written.
 type Reply struct {
 	Receipt receipt.Receipt
+	Output  json.RawMessage // sanitised
+	// Judgement is nil for a call with neither a policy nor a capability.
+	Judgement *Judgement
+	// These are of a command. Traffic is nil without a network.
 	Result  cage.Result
-	Traffic *Traffic // nil without a network
+	Traffic *Traffic
 }
 
-// commandParameters are those of run_command.
-type commandParameters struct {
-	Argv []string `json:"argv"`
-	Dir  string   `json:"cwd"`
-}
-
-// Dispatch is the one way to a tool. It runs the call only after its capture is
-// on disk, and returns only after its receipt is. The session supplies the
-// call's environment, directory and timeout.
+// Dispatch is the one way to a tool. It checks the call's scope and runs the guards,
+// runs the call only after its capture is on disk, and returns only after its receipt is.
 //
 // An error says why the call was denied, why its outcome is uncertain, or why it
 // could not be recorded.
-func (e *Engine) Dispatch(ctx context.Context, s *Session, call cage.Call) (reply Reply, err error) {
-	call.Env, call.Dir, call.Timeout = s.launch.Env, s.launch.Dir, s.launch.Timeout
+func (e *Engine) Dispatch(ctx context.Context, s *Session, call Call) (reply Reply, err error) {
 	en, err := e.describe(s, &call)
 	if err != nil {
 		return reply, err
 	}
-	if s.refusal == nil {
+	server, failure := e.admit(ctx, s, &call, en)
+	if reply.Judgement = en.Metadata.Policy; failure == nil {
 		if err := e.capture(ctx, en); err != nil {
 			return reply, err
 		}
-	}
-	failure := s.Refusal()
-	if failure == nil {
-		s.network.enter(e, en)
-		reply.Result, failure = s.cage.Run(ctx, call)
-		var unrecorded error
-		if reply.Traffic, unrecorded = s.network.leave(en); unrecorded != nil {
-			failure = errors.Join(failure, fmt.Errorf("%w: not all of its requests have a receipt: %w", cage.ErrUncertain, unrecorded))
+		if reply.Output, failure = server.Invoke(ctx, &Invocation{call, e, en, &reply}); failure == nil {
+			reply.Output, failure = s.sanitize(reply.Output, en)
 		}
-		en.Metadata.Network = reply.Traffic
-	} else {
-		en.Metadata.Cage = &Confinement{Layers: []cage.Layer{}, Waived: s.confinement.Waived, Grants: s.confinement.Grants}
 	}
-	decision, output := judge(&reply.Result, failure)
-	if reply.Result.Ending != "" {
-		en.Metadata.Execution = describeExecution(&reply.Result)
+	decision := decide(&reply.Result, failure)
+	if decision.Verdict != receipt.Allow {
+		reply.Output = nil
 	}
-	signed, err := e.conclude(ctx, en, decision, output)
+	if c := en.Metadata.Cage; c != nil && decision.Verdict == receipt.Deny {
+		en.Metadata.Cage = &Confinement{Layers: []cage.Layer{}, Waived: c.Waived, Grants: c.Grants}
+	}
+	signed, err := e.conclude(ctx, en, decision, reply.Output)
 	if err != nil && decision.Verdict != receipt.Deny {
+		reply.Output = nil
 		return reply, fmt.Errorf("the tool has run, but its receipt was not written, so the next start will close it as incomplete: %w", err)
 	} else if err != nil {
-		return reply, errors.Join(failure, err)
+		return reply, errors.Join(err, failure)
 	}
 	reply.Receipt = signed
 	return reply, failure
 }
 
-func (e *Engine) describe(s *Session, call *cage.Call) (*entry, error) {
-	given := commandParameters{call.Argv, call.Dir}
-	kept := commandParameters{make([]string, len(call.Argv)), redact.Text(call.Dir)}
-	for i, argument := range call.Argv {
-		kept.Argv[i] = redact.Text(s.network.scrub(argument))
+func (e *Engine) describe(s *Session, call *Call) (*entry, error) {
+	original, err := canonical.Marshal(call.Params)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrParams, err)
 	}
-	parameters, err := json.Marshal(kept)
+	kept, changed := redact.Parameters(original, s.network.scrub)
+	en, err := e.newEntry(redact.Text(call.Tool), kept)
 	if err != nil {
 		return nil, err
 	}
-	en, err := e.newEntry("run_command", parameters)
-	if err != nil {
-		return nil, err
+	if changed || call.lossy {
+		en.Receipt.RedactionMode, en.Metadata.OriginalParameterHash = receipt.Redacted, canonical.Hash(original)
 	}
-	if kept.Dir != given.Dir || !slices.Equal(kept.Argv, given.Argv) {
-		original, err := canonical.Marshal(given)
+	en.Receipt.ToolServer, en.Metadata.Context.RequestID = redact.Text(call.Server), cmp.Or(call.RequestID, en.id())
+	if en.Receipt.CapabilityID = s.id; call.Capability != nil {
+		en.Receipt.CapabilityID = redact.Text(call.Capability.Token.ID)
+	}
+	if en.Metadata.Session, en.Metadata.Check = s.id, s.check; s.confinement.Layers != nil {
+		en.Metadata.Cage = &s.confinement
+	}
+	if en.Receipt.PolicyHash = s.pipeline().Hash(); en.Receipt.PolicyHash == "" {
+		grants, err := canonical.Marshal(s.confinement.Grants)
 		if err != nil {
 			return nil, err
 		}
-		en.Receipt.RedactionMode, en.Metadata.OriginalParameterHash = receipt.Redacted, canonical.Hash(original)
+		en.Receipt.PolicyHash = canonical.Hash(grants)
 	}
-	grants, err := canonical.Marshal(s.confinement.Grants)
-	if err != nil {
-		return nil, err
-	}
-	en.Receipt.CapabilityID, en.Receipt.PolicyHash = s.id, canonical.Hash(grants)
-	en.Metadata.Session, en.Metadata.Cage = s.id, &s.confinement
 	return en, nil
 }
 
-// judge returns a call's decision, and its output if it has one. The tool's
-// streams go straight to the caller, so the output is its exit status alone.
-func judge(result *cage.Result, failure error) (receipt.Decision, json.RawMessage) {
-	switch {
-	case errors.Is(failure, cage.ErrUncertain):
-		return receipt.Decision{Verdict: receipt.Incomplete, Reason: failure.Error()}, nil
-	case errors.As(failure, new(*NetworkError)):
-		return receipt.Decision{Verdict: receipt.Deny, Guard: BrokerGuard, Reason: failure.Error()}, nil
-	case failure != nil:
-		return receipt.Decision{Verdict: receipt.Deny, Guard: CageGuard, Reason: failure.Error()}, nil
-	case result.Ending == cage.Cancelled:
-		return receipt.Decision{Verdict: receipt.Cancelled, Reason: "the caller cancelled the call"}, nil
+// ErrParams is matched by the error for a call that is too malformed to have a receipt.
+var ErrParams = errors.New("the parameters are not valid JSON")
+
+func decide(result *cage.Result, failure error) receipt.Decision {
+	if denial, ok := errors.AsType[*Denial](failure); ok {
+		return receipt.Decision{Verdict: receipt.Deny, Guard: KernelGuard, Reason: denial.Reason()}
+	} else if refusal, ok := errors.AsType[*Refusal](failure); ok {
+		return receipt.Decision{Verdict: receipt.Deny, Guard: refusal.Guard, Reason: failure.Error()}
+	} else if failure != nil {
+		return receipt.Decision{Verdict: receipt.Incomplete, Reason: failure.Error()}
+	} else if result.Ending == cage.Cancelled {
+		return receipt.Decision{Verdict: receipt.Cancelled, Reason: "the caller cancelled the call"}
 	}
-	return receipt.Decision{Verdict: receipt.Allow}, fmt.Appendf(nil, `{"exit_code":%d}`, ExitStatus(result))
+	return receipt.Decision{Verdict: receipt.Allow}
 }

@@ -64,10 +64,10 @@ func (act onOutput) Write(data []byte) (int, error) {
 func TestNothingRunsWithoutItsCapture(t *testing.T) {
 	r := newRig(t)
 	engine := r.start(t)
-	_, err := engine.Dispatch(t.Context(), r.session, cage.Call{Argv: []string{"touch", "first"}})
+	_, err := engine.Dispatch(t.Context(), r.session, r.session.Command(cage.Call{Argv: []string{"touch", "first"}}, nil))
 	testhost.Must(t, err)
 	testhost.Must(t, engine.Close())
-	_, err = engine.Dispatch(t.Context(), r.session, cage.Call{Argv: []string{"touch", "second"}})
+	_, err = engine.Dispatch(t.Context(), r.session, r.session.Command(cage.Call{Argv: []string{"touch", "second"}}, nil))
 	if made, _ := os.ReadDir(r.root); err == nil || len(made) != 1 || r.verdicts(t) != "allow " {
 		t.Fatalf("the root holds %v, and the log %q: %v", made, r.verdicts(t), err)
 	}
@@ -76,7 +76,7 @@ func TestNothingRunsWithoutItsCapture(t *testing.T) {
 func TestALostReceiptIsClosedOnceAsIncomplete(t *testing.T) {
 	r := newRig(t)
 	engine := r.start(t)
-	reply, err := engine.Dispatch(t.Context(), r.session, cage.Call{Argv: []string{"echo"}, Stdout: onOutput(func() { _ = engine.Close() })})
+	reply, err := engine.Dispatch(t.Context(), r.session, r.session.Command(cage.Call{Argv: []string{"echo"}, Stdout: onOutput(func() { _ = engine.Close() })}, nil))
 	if err == nil || reply.Receipt.ID != "" {
 		t.Fatalf("the reply has receipt %q: %v", reply.Receipt.ID, err)
 	}
@@ -94,7 +94,7 @@ func TestACancelledCallIsSigned(t *testing.T) {
 	defer engine.Close()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	_, err := engine.Dispatch(ctx, r.session, cage.Call{Argv: []string{"sh", "-c", "echo; sleep 170"}, Stdout: onOutput(cancel)})
+	_, err := engine.Dispatch(ctx, r.session, r.session.Command(cage.Call{Argv: []string{"sh", "-c", "echo; sleep 170"}, Stdout: onOutput(cancel)}, nil))
 	if got := r.verdicts(t); err != nil || got != "cancelled " {
 		t.Fatalf("the log holds %q: %v", got, err)
 	}

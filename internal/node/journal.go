@@ -17,8 +17,8 @@ import (
 	"github.com/chio-node/chio-node/receipt"
 )
 
-// toolServer is the name under which the host's native tools are served.
-const toolServer = "chio-node"
+// hostServer is the name under which the host's native tools are served.
+const hostServer = "chio-node"
 
 // An entry is a receipt in the making. Its JSON is what a capture holds.
 type entry struct {
@@ -27,7 +27,7 @@ type entry struct {
 	capture  *store.Capture
 }
 
-func (en *entry) id() string { return en.Metadata.Context.RequestID }
+func (en *entry) id() string { return en.Metadata.Nonce }
 
 // newID begins with the time, so that ids go to one end of an index.
 func newID(kind string) string {
@@ -44,12 +44,13 @@ func (e *Engine) newEntry(tool string, parameters json.RawMessage) (*entry, erro
 	if err != nil {
 		return nil, err
 	}
+	id := newID("call")
 	return &entry{
 		Receipt: receipt.Receipt{
-			Kind: receipt.MediatedDecision, ToolServer: toolServer, ToolName: tool, Action: action, TenantID: e.settings.Tenant,
+			Kind: receipt.MediatedDecision, ToolServer: hostServer, ToolName: tool, Action: action, TenantID: e.settings.Tenant,
 			ToolOrigin: receipt.CallerExecuted, RedactionMode: receipt.NotRedacted,
 		},
-		Metadata: Metadata{Context: Context{RequestID: newID("call")}, Host: redact.Text(host), UID: os.Geteuid()},
+		Metadata: Metadata{Context: Context{RequestID: id}, Nonce: id, Host: redact.Text(host), UID: os.Geteuid()},
 	}, nil
 }
 
@@ -111,8 +112,8 @@ func (e *Engine) settle(ctx context.Context, en *entry) {
 func (e *Engine) sign(en *entry, decision receipt.Decision, output json.RawMessage) (r receipt.Receipt, err error) {
 	decision.Reason = redact.Text(decision.Reason)
 	r = en.Receipt
-	en.Metadata.Nonce, r.Timestamp, r.Decision = en.id(), uint64(e.now().Unix()), &decision
-	if decision.Verdict == receipt.Deny {
+	r.Timestamp, r.Decision = uint64(e.now().Unix()), &decision
+	if decision.Verdict == receipt.Deny && len(r.Evidence) == 0 {
 		r.Evidence = append(r.Evidence, receipt.Evidence{GuardName: decision.Guard, Details: "action=deny; reason=" + decision.Reason})
 	}
 	if output, err = canonical.Marshal(output); err != nil {

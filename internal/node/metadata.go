@@ -14,7 +14,8 @@ import (
 // Metadata is what the engine tells an auditor in a receipt.
 type Metadata struct {
 	Context Context `json:"receipt_context"`
-	// Nonce is where the format keeps a provisional id. It is the request id.
+	// Nonce is where the format keeps a provisional id. It is unique, and is the request id unless
+	// the caller chose that.
 	Nonce      string `json:"chio_receipt_signing_nonce,omitempty"`
 	Host       string `json:"host"`
 	UID        int    `json:"uid"`
@@ -25,6 +26,10 @@ type Metadata struct {
 	// OriginalParameterHash is that of the parameters before they were redacted.
 	OriginalParameterHash string `json:"original_parameter_hash,omitempty"`
 
+	// Check is the mode of a call that was only checked, and reached no tool.
+	Check string `json:"check,omitempty"`
+
+	Policy    *Judgement      `json:"policy,omitempty"`
 	Cage      *Confinement    `json:"cage,omitempty"`
 	Execution *Execution      `json:"execution,omitempty"`
 	Network   *Traffic        `json:"network,omitempty"`
@@ -47,8 +52,8 @@ type Confinement struct {
 	Grants      Grants       `json:"grants"`
 }
 
-// Grants is all that a session was allowed. The hash of its canonical JSON is the
-// receipt's policy hash.
+// Grants is all that a session was allowed. Without a policy, the hash of its canonical
+// JSON is the receipt's policy hash.
 type Grants struct {
 	Roots      []string     `json:"roots,omitempty"`
 	Read       []string     `json:"read,omitempty"`

@@ -33,6 +33,9 @@ func (e *NetworkError) Unwrap() error { return e.Err }
 // openNetwork makes a launch's broker, and adds to the launch what tools need to use it.
 func openNetwork(ctx context.Context, launch *planner.Launch) (*network, error) {
 	n := &network{}
+	if launch.Broker.Gate != nil {
+		n.recorder.pipeline = launch.Pipeline
+	}
 	var err error
 	if n.broker, err = broker.New(ctx, launch.Broker, broker.Options{Recorder: &n.recorder, Network: launch.Network}); err != nil {
 		return nil, &NetworkError{err}

@@ -45,7 +45,7 @@ func TestCallsThatOverlapShareTheBroker(t *testing.T) {
 	})
 	call := func(path string) {
 		var output strings.Builder
-		if _, err := engine.Dispatch(t.Context(), session, cage.Call{Argv: []string{"/bin/bash", "-c", get + "get " + path}, Stdout: &output}); !strings.Contains(output.String(), "200") {
+		if _, err := engine.Dispatch(t.Context(), session, session.Command(cage.Call{Argv: []string{"/bin/bash", "-c", get + "get " + path}, Stdout: &output}, nil)); !strings.Contains(output.String(), "200") {
 			t.Errorf("%s: %q, %v", path, &output, err)
 		}
 	}
@@ -85,7 +85,7 @@ func TestRequestsStopWhenTheirReceiptsCannotBeWritten(t *testing.T) {
 	testhost.Must(t, err)
 	var output strings.Builder
 	script := get + "for _ in {1..2000}; do case $(get /) in *403*) get /refused; exit; esac; done"
-	reply, err := engine.Dispatch(t.Context(), session, cage.Call{Argv: []string{"/bin/bash", "-c", script}, Stdout: &output})
+	reply, err := engine.Dispatch(t.Context(), session, session.Command(cage.Call{Argv: []string{"/bin/bash", "-c", script}, Stdout: &output}, nil))
 	last := server.Requests()[len(server.Requests())-1]
 	if err == nil || !strings.Contains(output.String(), "403") || last.Target != "/" || reply.Receipt.Decision.Verdict != receipt.Incomplete {
 		t.Errorf("the tool got %q, the server %+v, and the caller %+v, %v", &output, last, reply.Receipt.Decision, err)

@@ -14,6 +14,7 @@ import (
 	"github.com/chio-node/chio-node/internal/canonical"
 	"github.com/chio-node/chio-node/internal/redact"
 	"github.com/chio-node/chio-node/internal/store"
+	"github.com/chio-node/chio-node/policy"
 	"github.com/chio-node/chio-node/receipt"
 )
 
@@ -22,20 +23,22 @@ type recorder struct {
 	running atomic.Pointer[parents]
 	passed  atomic.Int64
 	backlog backlog
+	// pipeline counts the acts, if a policy has a say in them.
+	pipeline *policy.Pipeline
 }
 
 // parents are the calls that are running. The broker cannot tell whose tool it serves.
 type parents struct {
-	engine              *Engine
-	session, policyHash string
-	ids                 []string
+	engine                          *Engine
+	session, capability, policyHash string
+	ids                             []string
 }
 
 var errNoCall = errors.New("no call is running")
 
 // enter and leave are not called concurrently.
 func (r *recorder) enter(e *Engine, call *entry) {
-	next := &parents{e, call.Metadata.Session, call.Receipt.PolicyHash, []string{call.id()}}
+	next := &parents{e, call.Metadata.Session, call.Receipt.CapabilityID, call.Receipt.PolicyHash, []string{call.id()}}
 	if now := r.running.Load(); now != nil {
 		next.ids = slices.Concat(now.ids, next.ids)
 	}
@@ -73,7 +76,7 @@ func (p *parents) describe(act *broker.Act) (*entry, error) {
 		}
 		en.Receipt.RedactionMode, en.Metadata.OriginalParameterHash = receipt.Redacted, canonical.Hash(original)
 	}
-	en.Receipt.CapabilityID, en.Receipt.PolicyHash = p.session, p.policyHash
+	en.Receipt.CapabilityID, en.Receipt.PolicyHash = p.capability, p.policyHash
 	en.Metadata.Session, en.Metadata.Parents = p.session, p.ids
 	if en.Metadata.Broker = (&Passage{Rule: redact.Text(act.Rule), Credentials: act.Credentials}); act.Pin != nil {
 		en.Metadata.Broker.Grant = act.Pin.ID
@@ -113,6 +116,11 @@ func (r *recorder) Begin(act broker.Act) (func(broker.Outcome), error) {
 		return nil, errNoCall
 	} else if err := r.backlog.healthy(); err != nil {
 		return nil, err
+	}
+	if r.pipeline != nil && act.Kind != broker.Inbound {
+		if f := r.pipeline.Connect(); f.Decision != "" {
+			return nil, fmt.Errorf("%w: %s (%s)", broker.ErrBudget, f.Reason, f.Rule)
+		}
 	}
 	a := &recordedAct{parents: p, act: act}
 	if act.Pin != nil {

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"github.com/chio-node/chio-node/cage"
 	"github.com/chio-node/chio-node/internal/cgroup"
 	"github.com/chio-node/chio-node/internal/planner"
+	"github.com/chio-node/chio-node/policy"
 	"github.com/chio-node/chio-node/systemd"
 )
 
@@ -22,11 +24,28 @@ type Session struct {
 	cage        *cage.Session
 	network     *network // nil without one
 	refusal     error
+	servers     map[string]ToolServer
+	check       string // the mode, if its calls are only checked
 }
+
+// OpenCheck returns a session without a cage, whose servers stand in for real ones.
+// Of the launch, only the pipeline, the roots and the directory count.
+func OpenCheck(launch planner.Launch, mode string, servers map[string]ToolServer) *Session {
+	return &Session{id: newID("session"), launch: launch, servers: servers, check: mode}
+}
+
+// Serve adds a tool server, before the session's first call.
+func (s *Session) Serve(name string, server ToolServer) { s.servers[name] = server }
+
+// unruled is the pipeline of the sessions that have none. It admits no capability.
+var unruled = policy.NewPipeline(policy.Options{})
+
+func (s *Session) pipeline() *policy.Pipeline { return cmp.Or(s.launch.Pipeline, unruled) }
 
 // OpenSession builds the cage for a launch. The caller must close the session.
 func OpenSession(ctx context.Context, launch planner.Launch, options cage.Options) *Session {
 	s := &Session{id: newID("session"), launch: launch}
+	s.servers = map[string]ToolServer{hostServer: cageServer{s}}
 	if launch.Plan.Limits != (cage.Limits{}) {
 		options.Spare.Close() // the cgroup must hold this process alone
 	}

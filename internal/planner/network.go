@@ -56,7 +56,10 @@ func (p *planner) settleNetwork(ctx context.Context) (err error) {
 	if err := errors.Join(p.addRegistries(ctx), p.addCredentials()); err != nil {
 		return err
 	}
-	if len(p.Broker.Rules)+len(p.Broker.Credentials)+len(p.Broker.Pins) == 0 {
+	if !p.Networked() {
+		p.offerDestinations()
+	}
+	if !p.Networked() {
 		if err := p.goOffline(); err != nil || p.Broker.Empty() {
 			return err
 		}
@@ -76,6 +79,11 @@ func (p *planner) settleNetwork(ctx context.Context) (err error) {
 	// A tool that could add to the certificates would choose whom the broker trusts.
 	p.protectFiles("the protection of trusted certificates", p.request.Settings.Network.CAFile, p.Trust.Source)
 	return p.Broker.Validate()
+}
+
+// Networked reports whether tools have any destination.
+func (l *Launch) Networked() bool {
+	return len(l.Broker.Rules)+len(l.Broker.Credentials)+len(l.Broker.Pins) > 0
 }
 
 // goOffline sets the variables that keep tools from trying the network, unless

@@ -19,6 +19,7 @@ import (
 	"github.com/chio-node/chio-node/internal/hostpath"
 	"github.com/chio-node/chio-node/internal/profile"
 	"github.com/chio-node/chio-node/internal/trust"
+	"github.com/chio-node/chio-node/policy"
 )
 
 // A Request is the flags of a run, with the caller's surroundings.
@@ -29,6 +30,9 @@ type Request struct {
 	Dir      string       // absolute
 	Environ  []string
 	Settings config.Config
+	// Pipeline is nil without a policy or a capability. Sealed has their files.
+	Pipeline *policy.Pipeline
+	Sealed   []string
 }
 
 // A Launch is all that a run needs but its command.
@@ -39,8 +43,14 @@ type Launch struct {
 	Network broker.Network
 	Trust   trust.Stores
 
+	Pipeline *policy.Pipeline
+	// Roots are those that were asked for, by the paths that their links lead to.
+	Roots []string
+	// Withheld has the grants that the policy rules out, each with that for its origin.
+	Withheld []cage.Grant
+
 	Env     []string
-	Dir     string
+	Dir     string // HOME if empty
 	Timeout time.Duration
 	// HomeName is that of the HOME which persists, if one does.
 	HomeName string
@@ -98,6 +108,9 @@ func Plan(ctx context.Context, request Request) (Launch, error) {
 	maps.Copy(p.homeFiles, gitfiles.UserFiles(p.variables.get, p.followPointers()))
 	p.Plan.Home.Files = p.homeFiles
 	p.addPath()
+	if err := p.confine(); err != nil {
+		return Launch{}, err
+	}
 	if err := p.settleNetwork(ctx); err != nil {
 		return Launch{}, err
 	}

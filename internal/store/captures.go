@@ -22,13 +22,21 @@ var capturesSchema = schema{
 			grant_id TEXT NOT NULL,
 			call_id  TEXT NOT NULL,
 			known    INTEGER NOT NULL DEFAULT 0,
-			PRIMARY KEY (grant_id, call_id)) WITHOUT ROWID`)
+			PRIMARY KEY (grant_id, call_id)) WITHOUT ROWID;
+		CREATE TABLE levels (
+			key   TEXT PRIMARY KEY,
+			used  REAL NOT NULL,
+			at    INTEGER NOT NULL,
+			until INTEGER NOT NULL) WITHOUT ROWID;
+		CREATE INDEX levels_until ON levels (until);
+		CREATE TABLE tokens (id TEXT PRIMARY KEY, token TEXT NOT NULL) WITHOUT ROWID;
+		CREATE TABLE revocations (id TEXT PRIMARY KEY) WITHOUT ROWID`)
 		return err
 	},
 }
 
 // Captures records the calls that may have been dispatched and have no receipt
-// yet.
+// yet, and the rest of what admitting a call depends on.
 //
 // Each open handle holds a lock on one byte of a side file, and marks its
 // captures with that byte's offset. The kernel drops the lock when the process

@@ -19,7 +19,7 @@ import (
 type Relay struct {
 	private cage.Terminal
 	outer   int
-	screen  *os.File
+	screen  io.Writer
 	tap     io.Writer
 	master  *os.File
 	inner   int
@@ -79,6 +79,9 @@ func Is(file *os.File) bool {
 	_, err := unix.IoctlGetTermios(descriptor(file), unix.TCGETS)
 	return err == nil
 }
+
+// Filter puts a writer before the caller's terminal. It is called before the tool starts.
+func (r *Relay) Filter(wrap func(screen io.Writer) io.Writer) { r.screen = wrap(r.screen) }
 
 // Private returns the terminal to ask of the cage.
 func (r *Relay) Private() *cage.Terminal { return &r.private }

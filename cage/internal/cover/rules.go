@@ -50,8 +50,8 @@ const repositoryRank = 1
 // A ruleset is the rules in the order of their rank, compiled.
 type ruleset struct {
 	automaton
-	rules                      []Rule
-	socketRank, unreadableRank int
+	rules                                  []Rule
+	socketRank, linkedRank, unreadableRank int
 }
 
 func compile(rules []Rule) (*ruleset, error) {
@@ -72,31 +72,45 @@ func compile(rules []Rule) (*ruleset, error) {
 			r.rules, r.patterns = append(r.rules, rule), append(r.patterns, patterns...)
 		}
 	}
-	r.socketRank, r.unreadableRank = len(r.rules), len(r.rules)+1
-	r.rules = append(r.rules, socketRule, unreadableRule)
+	r.socketRank, r.linkedRank, r.unreadableRank = len(r.rules), len(r.rules)+1, len(r.rules)+2
+	r.rules = append(r.rules, socketRule, linkedRule, unreadableRule)
 	return r, nil
 }
 
 // A verdict holds, for each state, the highest rank that has matched a path or
 // a directory above it.
-type verdict [Hidden + 1]int
+type verdict struct {
+	ranks [Hidden + 1]int
+	bound Bound // the ceiling's, for this path alone
+}
 
-func (v verdict) state() State {
+func (v verdict) state() State { return max(v.ruled(), v.bound.State) }
+
+// ruled returns the state that the rules alone give.
+func (v verdict) ruled() State {
 	switch {
-	case v[Hidden] > v[Open]:
+	case v.ranks[Hidden] > v.ranks[Open]:
 		return Hidden
-	case v[Protected] > v[Open]:
+	case v.ranks[Protected] > v.ranks[Open]:
 		return Protected
 	}
 	return Open
 }
 
-// rank returns the rule that decides, or zero.
-func (v verdict) rank() int { return v[v.state()] }
+// rank returns the rule that decides among the rules, or zero.
+func (v verdict) rank() int { return v.ranks[v.ruled()] }
+
+// decider returns the ceiling as a rule, unless a rule is stricter.
+func (r *ruleset) decider(v verdict) Rule {
+	if v.bound.State != Open && v.bound.State >= v.ruled() {
+		return Rule{State: v.bound.State, Final: true, Origin: v.bound.Origin}
+	}
+	return r.rules[v.rank()]
+}
 
 func (r *ruleset) with(v verdict, rank int) verdict {
 	state := r.rules[rank].State
-	v[state] = max(v[state], rank)
+	v.ranks[state] = max(v.ranks[state], rank)
 	return v
 }
 
@@ -128,6 +142,6 @@ func (r *ruleset) apply(v verdict, at *node, is nature) (_ verdict, named int) {
 func (r *ruleset) mayReveal(at *node, v verdict) bool {
 	return slices.ContainsFunc(at.positions, func(p position) bool {
 		rank := r.patterns[p.pattern].rule
-		return rank > v[Hidden] && r.rules[rank].State == Open
+		return rank > v.ranks[Hidden] && r.rules[rank].State == Open
 	})
 }

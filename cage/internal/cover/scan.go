@@ -69,7 +69,7 @@ func (s *Survey) rescan(path string) {
 // descend scans a directory, on another processor if one is idle. It returns
 // false if the parent cannot be searched.
 func (p *pass) descend(parent int, name string, dir place) bool {
-	if hidden := dir.verdict.state() == Hidden; hidden && !p.mayReveal(dir.node, dir.verdict) || !dir.tree.Searched && dir.node.dead() {
+	if v := dir.verdict; v.ruled() == Hidden && !p.mayReveal(dir.node, v) || dir.settled && (v.bound.State == Hidden || !dir.tree.Searched && dir.node.dead()) {
 		return true
 	}
 	fd, err := -1, error(unix.ENAMETOOLONG)
@@ -125,7 +125,7 @@ func (p *pass) scan(fd int, dir place) {
 	}
 	exceptions := p.exceptions[dir.path]
 	for _, e := range listing.entries {
-		if e.kind == unix.DT_REG && exceptions == nil && !isRepository && e.name != ".git" && !dir.node.interestedIn(e.name) {
+		if e.kind == unix.DT_REG && dir.settled && exceptions == nil && !isRepository && e.name != ".git" && !dir.node.interestedIn(e.name) {
 			continue
 		}
 		if !p.visit(fd, &dir, e, exceptions[e.name], isRepository) {
@@ -142,7 +142,7 @@ func (p *pass) visit(fd int, dir *place, e entry, exception exception, inReposit
 	}
 	as := func(is nature) place { return p.enter(dir, e.name, is, exception, inRepository) }
 	is := nature{dir: e.kind == unix.DT_DIR, key: e.kind != unix.DT_DIR}
-	here := as(is)
+	here, file := as(is), identity{}
 	if here.verdict != dir.verdict || e.kind != unix.DT_DIR && e.kind != unix.DT_REG && e.kind != unix.DT_LNK {
 		var stat unix.Stat_t
 		if err := unix.Fstatat(fd, e.name, &stat, unix.AT_SYMLINK_NOFOLLOW); errors.Is(err, unix.ENOENT) {
@@ -151,17 +151,23 @@ func (p *pass) visit(fd int, dir *place, e entry, exception exception, inReposit
 			p.cannotSearch(*dir, err)
 			return false
 		}
-		e.kind = uint8(stat.Mode & unix.S_IFMT >> 12)
+		e.kind, file = uint8(stat.Mode&unix.S_IFMT>>12), identity{stat.Dev, stat.Ino}
 		is = nature{dir: e.kind == unix.DT_DIR}
 		is.key = !is.dir && as(privateKey).verdict.state() != as(is).verdict.state() && holdsPrivateKey(fd, e.name)
 		here = as(is)
 	}
 	// To a glob that matches directories only, a link may stand for one.
-	if e.kind == unix.DT_LNK && len(here.node.complete) > 0 && as(directory).verdict.state() > here.verdict.state() {
-		here = as(directory)
+	if e.kind == unix.DT_LNK && (len(here.node.complete) > 0 || !dir.settled) {
+		other := as(directory)
+		if other.verdict.ruled() > here.verdict.ruled() {
+			here.verdict.ranks, here.named = other.verdict.ranks, max(here.named, other.named)
+		}
+		if other.verdict.bound.Forbidden {
+			here.verdict.bound, here.named = other.verdict.bound, max(here.named, other.named)
+		}
 	}
 	if differs := here.verdict.state() != dir.verdict.state(); differs || here.named > 0 && here.verdict.state() != Open {
-		p.record(here, finding{differs: differs, nature: is, link: e.kind == unix.DT_LNK})
+		p.record(here, finding{differs: differs, nature: is, link: e.kind == unix.DT_LNK, identity: file})
 	}
 	switch {
 	case e.kind == unix.DT_DIR && !p.descend(fd, e.name, here):

@@ -24,14 +24,17 @@ type Tree struct {
 	// Searched trees anchor the relative globs, and are searched for
 	// repositories and sockets. In the others, only absolute globs count.
 	Searched bool
+	// System is passed on to the ceiling.
+	System bool
 }
 
 // Options are the inputs of a survey.
 type Options struct {
 	Trees        []Tree
 	Rules        []Rule
-	Repositories bool // protect git hooks and configuration
-	Watch        bool // prepare for [Survey.Refresh]
+	Ceiling      Ceiling // may be nil
+	Repositories bool    // protect git hooks and configuration
+	Watch        bool    // prepare for [Survey.Refresh]
 }
 
 // A Cover is a mount to make. One that is Open either reveals a path inside
@@ -72,8 +75,9 @@ type finding struct {
 	verdict verdict
 	differs bool
 	nature
-	link  bool
-	named int
+	link     bool
+	named    int
+	identity identity // zero if it was not needed to judge the path
 }
 
 // Scan surveys the trees.
@@ -114,15 +118,19 @@ func (s *Survey) followLinks() error {
 	for again := true; again; {
 		again = false
 		for path, f := range maps.Clone(s.findings) {
-			if !f.link || !f.differs || f.verdict.state() == Open {
+			rank := f.verdict.rank()
+			if f.verdict.bound.Forbidden {
+				rank = s.linkedRank
+			}
+			if !f.link || !f.differs || s.rules[rank].State == Open {
 				continue
 			}
 			target, _, err := hostpath.Trace(path)
 			known := s.exceptions[filepath.Dir(target)][filepath.Base(target)]
-			if err != nil || known.granted || s.holder(target) == nil || s.rules[known.rank].State >= f.verdict.state() {
+			if err != nil || known.granted || s.holder(target) == nil || s.rules[known.rank].State >= s.rules[rank].State {
 				continue
 			}
-			s.except(target, exception{rank: f.verdict.rank()})
+			s.except(target, exception{rank: rank})
 			s.rescan(target)
 			again = true
 		}
@@ -153,7 +161,7 @@ func (s *Survey) Judge(path string, isDir bool) (State, Rule) {
 			return Hidden, unreadableRule
 		}
 	}
-	return v.state(), s.rules[v.rank()]
+	return v.state(), s.decider(v)
 }
 
 // Covers returns the mounts to make, in the order of hostpath.Compare.
@@ -161,7 +169,7 @@ func (s *Survey) Covers() []Cover {
 	covers := map[string]Cover{}
 	for path, f := range s.findings {
 		if f.differs {
-			covers[path] = Cover{path, f.verdict.state(), f.dir, s.rules[f.verdict.rank()]}
+			covers[path] = Cover{path, f.verdict.state(), f.dir, s.decider(f.verdict)}
 		}
 	}
 	// pin keeps dir, and count-1 directories above it, from being renamed.
@@ -175,7 +183,7 @@ func (s *Survey) Covers() []Cover {
 	}
 	for path, f := range s.findings {
 		if f.verdict.state() != Open {
-			pin(filepath.Dir(path), f.named, s.rules[f.verdict.rank()])
+			pin(filepath.Dir(path), f.named, s.decider(f.verdict))
 		}
 	}
 	for dir := range s.repositories {
@@ -200,6 +208,8 @@ type place struct {
 	node    *node
 	verdict verdict
 	named   int
+	// settled says that the ceiling has no more to say beneath it.
+	settled bool
 }
 
 // top returns the place at which a tree begins. A grant outranks the relative
@@ -228,6 +238,7 @@ func (s *Survey) top(tree *Tree) place {
 		positions = append(positions, at.positions...)
 	}
 	p.node = s.node(positions)
+	s.bound(&p, tree.Dir)
 	return p
 }
 
@@ -242,6 +253,9 @@ func (s *Survey) enter(dir *place, name string, is nature, exception exception, 
 	}
 	if s.protectsRepositories(dir.tree) && (inRepository && slices.Contains(repositoryControls, name) || name == ".git" && !is.dir) {
 		p.verdict = s.with(p.verdict, repositoryRank)
+	}
+	if p.settled = dir.settled; !p.settled {
+		s.bound(&p, is.dir)
 	}
 	return p
 }

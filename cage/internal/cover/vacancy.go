@@ -84,6 +84,9 @@ func (v Vacancy) occupant() string {
 	return v.name
 }
 
+// RefusedMark begins what is added to a name that is moved aside.
+const RefusedMark = ".chio-refused-"
+
 // Evict renames whatever has taken the name. It returns the old and new paths,
 // which are empty if the name is still vacant.
 func (v Vacancy) Evict() (from, to string, err error) {
@@ -93,7 +96,7 @@ func (v Vacancy) Evict() (from, to string, err error) {
 			return "", "", nil
 		}
 		from = v.dirPath + "/" + occupant
-		suffix := ".chio-refused-" + strings.ToLower(rand.Text()[:6])
+		suffix := RefusedMark + strings.ToLower(rand.Text()[:6])
 		if err = v.rename(occupant, suffix); err == nil {
 			return from, from + suffix, nil
 		} else if !errors.Is(err, unix.EACCES) {

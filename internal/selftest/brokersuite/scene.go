@@ -107,7 +107,7 @@ func (s *scene) dispatch(steps ...step) (output string, err error) {
 	s.Must(err)
 	session := node.OpenSession(s.Context(), s.launch, cage.Options{SingleCall: true})
 	var printed bytes.Buffer
-	s.reply, err = engine.Dispatch(s.Context(), session, cage.Call{Argv: probe.Argv(s.executable, steps...), Stdout: &printed, Stderr: &printed})
+	s.reply, err = engine.Dispatch(s.Context(), session, session.Command(cage.Call{Argv: probe.Argv(s.executable, steps...), Stdout: &printed, Stderr: &printed}, nil))
 	s.Must(errors.Join(session.Close(), engine.Close()))
 	if errors.As(err, new(*cage.LayerError)) || errors.Is(err, broker.ErrRedirect) {
 		s.Unable(err.Error())

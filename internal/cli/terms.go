@@ -1,0 +1,221 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/chio-node/chio-node/capability"
+	"github.com/chio-node/chio-node/internal/config"
+	"github.com/chio-node/chio-node/internal/node"
+	"github.com/chio-node/chio-node/internal/store"
+	"github.com/chio-node/chio-node/internal/yamlfile"
+	"github.com/chio-node/chio-node/policy"
+)
+
+// termFlags are those that say what decides a call, shared by run, why and check.
+type termFlags struct {
+	policies, facts          []string
+	origin, token, holderKey string
+}
+
+func (f *termFlags) register(command *cobra.Command) {
+	flags := command.Flags()
+	flags.StringArrayVar(&f.policies, "policy", nil, "a HushSpec `FILE`, a directory of them, or builtin:NAME; of several, the strictest wins")
+	flags.StringVar(&f.origin, "origin", "", "where the request comes from, as `JSON` such as {\"provider\":\"slack\"}")
+	flags.StringArrayVar(&f.facts, "context", nil, "a fact for the policy's conditions, as `PATH=VALUE`")
+	_ = command.MarkFlagFilename("policy", "yaml", "yml")
+}
+
+func (f *termFlags) registerToken(command *cobra.Command) {
+	command.Flags().StringVar(&f.token, "capability", "", "hold the call to the token in `FILE`")
+	command.Flags().StringVar(&f.holderKey, "holder-key", "", "the key `FILE` of the token's subject (default the state directory's)")
+}
+
+func policyError(err error) error {
+	if is[*yamlfile.Error](err) {
+		return &advisedError{err, codePolicy, "correct the policy in that place; 'chio policy validate FILE' checks it"}
+	}
+	return err
+}
+
+// loaded is all that the flags and the configuration name.
+type loaded struct {
+	node.Terms
+	// sealed has the files that a tool must not reach.
+	sealed []string
+	token  *capability.Token
+	holder crypto.Signer
+}
+
+func (l *loaded) ruled() bool { return len(l.Policies) > 0 || l.Tokens }
+
+func (l *loaded) warnings() (all []string) {
+	for _, p := range l.Policies {
+		for _, warning := range p.Warnings() {
+			all = append(all, "warning: "+warning)
+		}
+	}
+	return all
+}
+
+// load takes the configuration's policy too, unless that is left empty.
+func (f *termFlags) load(settings *config.Config) (l *loaded, err error) {
+	l = &loaded{Terms: node.Terms{Facts: policy.Facts{}}}
+	paths := f.policies
+	if settings.Policy != "" {
+		paths = append([]string{settings.Policy}, paths...)
+	}
+	for _, path := range paths {
+		if err := l.addPolicies(path); err != nil {
+			return nil, err
+		}
+	}
+	if f.origin != "" {
+		tree, err := yamlfile.Load("--origin", []byte(f.origin))
+		if err == nil {
+			l.Origin, err = yamlfile.Decode[policy.Origin](tree)
+		}
+		if err != nil {
+			return nil, &advisedError{err, codeJSON, `write it as in --origin '{"provider":"slack","space_id":"C123"}'`}
+		}
+	}
+	for _, fact := range f.facts {
+		path, value, found := strings.Cut(fact, "=")
+		if l.Facts[path] = append(l.Facts[path], value); !found {
+			return nil, fmt.Errorf("--context %.100q is not of the form PATH=VALUE", fact)
+		}
+	}
+	// What the configuration says of the host is not for a flag to change.
+	for path, value := range settings.Context {
+		l.Facts[path] = []string{value}
+	}
+	if err := l.Facts.Validate(); err != nil {
+		return nil, fmt.Errorf("bad context: %w", err)
+	}
+	return l, l.addToken(f)
+}
+
+func (l *loaded) addPolicies(path string) error {
+	policies, err := policy.LoadAll(path)
+	if err != nil {
+		return policyError(err)
+	}
+	l.Policies = append(l.Policies, policies...)
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		l.seal(path)
+	}
+	for _, p := range policies {
+		l.seal(p.Files()...)
+	}
+	return nil
+}
+
+func (l *loaded) seal(paths ...string) {
+	for _, path := range paths {
+		if absolute, err := filepath.Abs(path); err == nil {
+			l.sealed = append(l.sealed, absolute)
+		}
+	}
+}
+
+func (l *loaded) addToken(f *termFlags) (err error) {
+	if l.Tokens = f.token != ""; !l.Tokens && f.holderKey != "" {
+		return errors.New("--holder-key requires --capability")
+	} else if !l.Tokens {
+		return nil
+	}
+	token, err := readToken(f.token)
+	if l.token = &token; err == nil && f.holderKey != "" {
+		l.holder, err = readHolderKey(f.holderKey)
+		l.seal(f.holderKey)
+	}
+	return err
+}
+
+func (l *loaded) present(ctx context.Context, engine *node.Engine, call *node.Call) error {
+	if l.token == nil {
+		return nil
+	}
+	return engine.Present(ctx, call, *l.token, l.holder)
+}
+
+// readText returns a file, or standard input for -, without its byte order mark.
+func readText(path string, limit int64) (text []byte, err error) {
+	file := os.Stdin
+	if path != "-" {
+		if file, err = os.Open(path); err != nil {
+			return nil, err
+		}
+		defer file.Close()
+	}
+	if text, err = io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), limit+1)); int64(len(text)) > limit {
+		return nil, fmt.Errorf("%s is larger than %d MiB", path, limit>>20)
+	}
+	return text, err
+}
+
+func readToken(path string) (capability.Token, error) {
+	text, err := readText(path, capability.MaxSize)
+	if err != nil {
+		return capability.Token{}, err
+	}
+	token, err := capability.Parse(text)
+	if err != nil {
+		return token, &advisedError{fmt.Errorf("%s: %w", path, err), codeJSON, "give a file that 'chio capability issue' or 'delegate' printed"}
+	}
+	return token, nil
+}
+
+func readHolderKey(path string) (crypto.Signer, error) {
+	key, err := store.ReadKey(path)
+	if err != nil {
+		return nil, &advisedError{err, codeIO, "give a file that 'chio capability keygen' wrote"}
+	}
+	return key, nil
+}
+
+// denialAdvice returns the code of a denial, and what to do about it.
+func denialAdvice(f *policy.Finding) (code, string) {
+	const again = "ask its issuer for another token"
+	capabilityCode := func(name, word string) code {
+		return code{"capability", name, "CHIO-KERNEL-" + word, "error", "stable"}
+	}
+	switch {
+	case f.Decision == policy.Warn:
+		return codeDenied, "change " + f.Rule + " if this call is to run without an approval"
+	case f.Guard != policy.ScopeCheck:
+		return codeDenied, "change the call, or " + cmp.Or(f.Rule, "what refuses it") + " in the policy"
+	case errors.Is(f.Err, capability.ErrSignature):
+		return code{"capability", "signature-invalid", "CHIO-KERNEL-INVALID-SIGNATURE", "fatal", "stable"}, again
+	}
+	switch f.Rule {
+	case "capability.expired":
+		return capabilityCode("expired", "CAPABILITY-EXPIRED"), again
+	case "capability.revoked":
+		return capabilityCode("revoked", "CAPABILITY-REVOKED"), again
+	case "capability.not_yet_valid":
+		return capabilityCode("not-yet-valid", "CAPABILITY-NOT-YET-VALID"), "wait until it is valid, or check the host's clock"
+	case "capability.subject":
+		return capabilityCode("subject-mismatch", "SUBJECT-MISMATCH"), "give the subject's key with --holder-key"
+	case "capability.budget":
+		return code{"kernel", "budget-exhausted", "CHIO-KERNEL-BUDGET-EXHAUSTED", "error", "stable"}, again
+	case "capability.proof":
+		return code{"transport", "dpop-verification-failed", "CHIO-KERNEL-DPOP-VERIFICATION-FAILED", "fatal", "stable"}, "sign a new proof for each call"
+	case "capability.invalid":
+		return codeDenied, "use a token that was issued with this state directory"
+	case "capability.scope":
+		return capabilityCode("scope-exceeded", "OUT-OF-SCOPE-TOOL"), "use a token whose scope has this call; 'chio capability inspect FILE' shows one's"
+	}
+	return capabilityCode("scope-exceeded", "OUT-OF-SCOPE-TOOL"), "allow the tool under rules.tool_access in the policy"
+}
