@@ -122,7 +122,7 @@ func (j *judgement) destination(target string) {
 			j.fire(Deny, egressGuard, rules.under+".block", "%.300s is blocked", h.name)
 		} else if rules.allow.has(h) {
 			listing = rules
-		} else if !rules.allow.empty() {
+		} else if !rules.allow.empty() || rules == j.hosts && rules.blocks {
 			missed = true
 		}
 	}

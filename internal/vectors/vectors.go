@@ -9,14 +9,25 @@ import (
 	"testing"
 )
 
-// Load decodes the named JSON file. It skips the test if CHIO_VECTORS is unset.
-func Load[T any](t *testing.T, name string) (file T) {
+// Glob returns the files that match, and fails if there are none. It skips the test
+// if CHIO_VECTORS is unset.
+func Glob(t *testing.T, pattern string) []string {
 	t.Helper()
 	dir := os.Getenv("CHIO_VECTORS")
 	if dir == "" {
 		t.Skip("CHIO_VECTORS is not set")
 	}
-	text, err := os.ReadFile(filepath.Join(dir, name))
+	paths, _ := filepath.Glob(filepath.Join(dir, pattern))
+	if len(paths) == 0 {
+		t.Fatalf("%s has no %s", dir, pattern)
+	}
+	return paths
+}
+
+// Load decodes the named JSON file.
+func Load[T any](t *testing.T, name string) (file T) {
+	t.Helper()
+	text, err := os.ReadFile(Glob(t, name)[0])
 	if err != nil {
 		t.Fatal(err)
 	}
