@@ -48,7 +48,8 @@ func (j *judgement) builtinObjection(d *deed) string {
 		return "removes the root directory"
 	}
 	for _, word := range d.script.Paths {
-		if builtinForbidden().Trace(wildcard.Clean(word), false, nil).Match {
+		name := wildcard.Clean(word)
+		if builtinForbidden().Trace(name, false, nil).Match && !(j.on.has(forbiddenPaths) && j.exceptions.Trace(name, false, d.Roots).Match) {
 			return fmt.Sprintf("names the forbidden path %.300s", word)
 		}
 	}

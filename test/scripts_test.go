@@ -27,6 +27,7 @@ func TestWork(t *testing.T) {
 func TestHold(t *testing.T)     { runScripts(t, "hold", true) }
 func TestNetwork(t *testing.T)  { runScripts(t, "network", true) }
 func TestCommands(t *testing.T) { runScripts(t, "commands", true) }
+func TestPolicy(t *testing.T)   { runScripts(t, "policy", true) }
 
 // runScripts starts each script in $WORK/w, with $WORK/home for a home.
 func runScripts(t *testing.T, dir string, caged bool) {

@@ -173,3 +173,11 @@ except OSError:
 		t.Errorf("the root holds %q", got)
 	}
 }
+
+func TestATerminalIsSanitised(t *testing.T) {
+	t.Parallel()
+	c := newConsole(newDesk(t), []string{chio, "run", "--policy", "builtin:strict", "--"})
+	c.script(`printf 'name? '; read name; printf AKIAIOSF >/dev/tty; echo "ODNN7EXAMPLE for $name"`)
+	c.press("$R sh tool\n", "name? ")
+	c.press("me\n", "[redacted aws_access_key] for me", prompt)
+}

@@ -194,6 +194,8 @@ func denialAdvice(f *policy.Finding) (code, string) {
 	switch {
 	case f.Decision == policy.Warn:
 		return codeDenied, "change " + f.Rule + " if this call is to run without an approval"
+	case f.Rule == "rules.shell_commands.builtin":
+		return codeDenied, "change the call; a path that is no secret can be put under rules.forbidden_paths.exceptions in the policy"
 	case f.Guard != policy.ScopeCheck:
 		return codeDenied, "change the call, or " + cmp.Or(f.Rule, "what refuses it") + " in the policy"
 	case errors.Is(f.Err, capability.ErrSignature):

@@ -41,7 +41,12 @@ func (w *Writer) Write(data []byte) (int, error) {
 	defer w.mu.Unlock()
 	w.held = append(w.held, data...)
 	end := bytes.LastIndexByte(w.held, '\n') + 1
-	if begin := bytes.LastIndex(w.held[:end], []byte("-----BEGIN")); begin >= 0 && !bytes.Contains(w.held[begin:end], []byte("-----END")) {
+	for {
+		// The line on which an unfinished key begins may be the last of another.
+		begin := bytes.LastIndex(w.held[:end], []byte("-----BEGIN"))
+		if begin < 0 || bytes.Contains(w.held[begin:end], []byte("-----END")) {
+			break
+		}
 		end = bytes.LastIndexByte(w.held[:begin], '\n') + 1
 	}
 	if len(w.held)-end > maxHeld {

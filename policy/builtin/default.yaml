@@ -18,6 +18,8 @@ rules:
     exceptions:
       - "**/.env.example"
 
+  # This block also refuses `rm -rf /`, and commands that name well-known secret files, such
+  # as ~/.ssh/id_rsa or /etc/passwd. The exceptions above hold for those too.
   shell_commands:
     forbidden_patterns:
       - '(?i)\b(curl|wget)\s[^|]*\|\s*(ba|z)?sh\b'
