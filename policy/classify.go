@@ -156,10 +156,12 @@ func (c *reading) files(t ActionType) {
 		t = FileWrite
 	}
 	content := ""
-	if t == PatchApply {
+	switch t {
+	case PatchApply:
 		content = strings.Join(c.required("diff", "patch"), "\n")
-	} else if t == FileWrite {
+	case FileWrite:
 		content = c.written()
+	default:
 	}
 	for _, target := range paths {
 		if strings.Contains(target, "\x00") {

@@ -49,7 +49,8 @@ func (j *judgement) builtinObjection(d *deed) string {
 	}
 	for _, word := range d.script.Paths {
 		name := wildcard.Clean(word)
-		if builtinForbidden().Trace(name, false, nil).Match && !(j.on.has(forbiddenPaths) && j.exceptions.Trace(name, false, d.Roots).Match) {
+		excepted := j.on.has(forbiddenPaths) && j.exceptions.Trace(name, false, d.Roots).Match
+		if !excepted && builtinForbidden().Trace(name, false, nil).Match {
 			return fmt.Sprintf("names the forbidden path %.300s", word)
 		}
 	}

@@ -84,7 +84,7 @@ func (j *judgement) secret(d *deed) {
 func changes(diff string) (additions, deletions uint64, added []string) {
 	previous := ""
 	for line := range strings.Lines(diff) {
-		if line[0] == '+' && !(strings.HasPrefix(line, "+++ ") && strings.HasPrefix(previous, "--- ")) {
+		if header := strings.HasPrefix(line, "+++ ") && strings.HasPrefix(previous, "--- "); line[0] == '+' && !header {
 			added = append(added, strings.TrimRight(line, "\r\n"))
 		}
 		if previous = line; line[0] == '+' && !strings.HasPrefix(line, "+++") {

@@ -118,11 +118,12 @@ func (j *judgement) destination(target string) {
 	var listing *hostRules
 	missed := false
 	for _, rules := range all {
-		if rules.block.has(h) {
+		switch {
+		case rules.block.has(h):
 			j.fire(Deny, egressGuard, rules.under+".block", "%.300s is blocked", h.name)
-		} else if rules.allow.has(h) {
+		case rules.allow.has(h):
 			listing = rules
-		} else if !rules.allow.empty() || rules == j.hosts && rules.blocks {
+		case !rules.allow.empty() || rules == j.hosts && rules.blocks:
 			missed = true
 		}
 	}

@@ -44,7 +44,10 @@ var faults = map[string]string{
 	"extensions:\n  chio: {conditions: {egres: {}}}":                              `line 3: extensions.chio.conditions.egres: "egres" is not one of`,
 	"extensions:\n  chio: {conditions: {egress: {time_window: {start: 9am}}}}":    "start and end must be times",
 	"extensions:\n  chio: {conditions: {egress: " + strings.Repeat("{not: ", 8) + "{}" + strings.Repeat("}", 10): "nested 8 deep at most",
-	"---\nrules: {}": "line 2: a second document begins",
+	"rules:\n\tegress: {}":    "line 3 is indented with a tab",
+	"name:\u00a0a\nrules: {}": "line 2 has a no-break space",
+	"```":                     "line 2 is a Markdown fence",
+	"---\nrules: {}":          "line 2: a second document begins",
 }
 
 func TestFaultsHaveTheirPlace(t *testing.T) {

@@ -56,12 +56,12 @@ func (j *judgement) path(d *deed) {
 	if !j.on.has(pathAllowlist) {
 		return
 	}
-	actual := cmp.Or(d.resolved, d.Target)
-	if j.live && d.Roots != nil && !slices.ContainsFunc(d.Roots, func(root string) bool { return hostpath.Within(actual, root) }) {
+	switch actual := cmp.Or(d.resolved, d.Target); {
+	case j.live && d.Roots != nil && !slices.ContainsFunc(d.Roots, func(root string) bool { return hostpath.Within(actual, root) }):
 		j.fire(Deny, allowlistGuard, allowlistRule, "%.300s is in none of the session's roots", actual)
-	} else if !d.lies(j.allowlist[d.Type]) {
+	case !d.lies(j.allowlist[d.Type]):
 		j.fire(Deny, allowlistGuard, allowlistRule, "%.300s is not on the list for %s", d.Target, d.Type)
-	} else {
+	default:
 		j.allowedBy = cmp.Or(j.allowedBy, allowlistRule)
 	}
 }

@@ -69,7 +69,7 @@ func (t *Transition) wait() (_ time.Duration, valid bool) {
 	if err != nil || unit == 0 {
 		return 0, false
 	}
-	return min(time.Duration(count), math.MaxInt64/unit) * unit, true
+	return time.Duration(min(int64(count), math.MaxInt64/int64(unit))) * unit, true
 }
 
 // A stance is a session's place in one policy's posture.

@@ -145,7 +145,7 @@ func (b *bounds) listed(name string, dir bool) cage.Ruling {
 		return cage.Ruling{Effect: cage.Hide, Settled: true, Origin: b.postures}
 	case !read.Match:
 		return cage.Ruling{Effect: cage.Hide, Settled: !read.Some, Origin: b.lists}
-	case !write.Match || dir && !(read.All && write.All):
+	case !write.Match || dir && (!read.All || !write.All):
 		return cage.Ruling{Effect: cage.Protect, Settled: read.All && !write.Some, Origin: whyWrite}
 	}
 	return cage.Ruling{Settled: true}

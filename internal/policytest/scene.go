@@ -58,11 +58,12 @@ func parseTime(name, text string, otherwise time.Time) (time.Time, error) {
 }
 
 func (s *scene) settle() (err error) {
-	if s.Tool == "" {
+	switch {
+	case s.Tool == "":
 		return errors.New("the proposal has no tool")
-	} else if s.Assurance != "" && !s.Assurance.Valid() {
+	case s.Assurance != "" && !s.Assurance.Valid():
 		return fmt.Errorf("assurance: %.40q is not one of none, basic, attested, verified", s.Assurance)
-	} else if s.Params == nil {
+	case s.Params == nil:
 		s.Params = []byte("{}")
 	}
 	s.Server, s.Roots = cmp.Or(s.Server, capability.Any), append([]string{}, s.Roots...)

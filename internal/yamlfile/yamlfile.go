@@ -75,7 +75,7 @@ func parse(text []byte) (*yaml.Node, error) {
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 		return nil, nil
 	} else if err != nil {
-		return nil, err
+		return nil, withCause(err, text)
 	}
 	for {
 		if err := decoder.Decode(&another); errors.Is(err, io.EOF) {
@@ -86,6 +86,21 @@ func parse(text []byte) (*yaml.Node, error) {
 			return nil, fmt.Errorf("line %d: a second document begins, and only one is read", another.Line)
 		}
 	}
+}
+
+// withCause adds to a syntax error the first fault that the eye would miss.
+func withCause(err error, text []byte) error {
+	for i, line := range strings.Split(string(text), "\n") {
+		switch line = strings.TrimLeft(line, " "); {
+		case strings.HasPrefix(line, "```"):
+			return fmt.Errorf("%w; line %d is a Markdown fence", err, i+1)
+		case strings.HasPrefix(line, "\t"):
+			return fmt.Errorf("%w; line %d is indented with a tab", err, i+1)
+		case strings.Contains(line, "\u00a0"):
+			return fmt.Errorf("%w; line %d has a no-break space", err, i+1)
+		}
+	}
+	return err
 }
 
 // check compares a node's shape with a type's, for messages in the user's terms.
