@@ -18,9 +18,12 @@ bench:
 	go test ./test -run '^$$' -bench . -benchtime 1x -timeout 30m
 
 # This and generate need libseccomp's headers. generate also needs clang, llvm and libbpf's.
+# Only the seccomp generator is checked with cgo, which would have all else compiled twice.
 lint:
-	CGO_ENABLED=1 go vet -tags generate ./...
-	CGO_ENABLED=1 golangci-lint run
+	go vet -tags generate ./...
+	golangci-lint run
+	CGO_ENABLED=1 go vet -tags generate ./cage/internal/filter/generate
+	CGO_ENABLED=1 golangci-lint run ./cage/internal/filter/generate
 
 generate:
 	CGO_ENABLED=1 go generate ./...

@@ -1,4 +1,4 @@
-//go:build generate
+//go:build generate && cgo
 
 // Command generate compiles the seccomp profiles with libseccomp, and writes
 // them to the current directory.
