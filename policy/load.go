@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/chio-node/chio-node/internal/canonical"
+	"github.com/chio-node/chio-node/internal/hostpath"
 	"github.com/chio-node/chio-node/internal/yamlfile"
 )
 
@@ -103,16 +104,10 @@ func baseOf(reference string, heirs []string) (string, error) {
 	if _, err := os.Stat(reference); err != nil && filepath.Ext(reference) == "" {
 		reference += ".yaml"
 	}
-	if slices.ContainsFunc(heirs, func(heir string) bool { return sameFile(heir, reference) }) {
+	if slices.ContainsFunc(heirs, func(heir string) bool { return hostpath.SameFile(heir, reference) }) {
 		return "", fmt.Errorf("there is a cycle: %s extends %s", strings.Join(heirs, " extends "), reference)
 	}
 	return reference, nil
-}
-
-func sameFile(a, b string) bool {
-	first, firstErr := os.Stat(a)
-	second, secondErr := os.Stat(b)
-	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }
 
 // LoadAll is like [Load], and also takes a directory. Of that it loads each .yaml
@@ -128,7 +123,7 @@ func LoadAll(path string, leaveOut ...string) (policies []*Policy, _ error) {
 		for _, entry := range entries {
 			name, file := strings.ToLower(entry.Name()), filepath.Join(path, entry.Name())
 			if (strings.HasSuffix(name, ".yaml") || strings.HasSuffix(name, ".yml")) && name[0] != '.' && !strings.HasSuffix(name, ".test.yaml") &&
-				!slices.ContainsFunc(leaveOut, func(other string) bool { return sameFile(other, file) }) {
+				!slices.ContainsFunc(leaveOut, func(other string) bool { return hostpath.SameFile(other, file) }) {
 				paths = append(paths, file)
 			}
 		}

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -187,7 +186,7 @@ func (s *stance) react(now time.Time, fired []Finding) {
 	var signals []Signal
 	for _, signal := range []Signal{CriticalViolation, PatternMatch, BudgetExhausted, AnyViolation} {
 		if slices.ContainsFunc(fired, func(f Finding) bool {
-			return f.Decision == Deny && (signal == AnyViolation || signal == cmp.Or(f.signal, AnyViolation) || signal == CriticalViolation && f.critical)
+			return f.Decision == Deny && (signal == AnyViolation || signal == f.signal || signal == CriticalViolation && f.critical)
 		}) {
 			signals = append(signals, signal)
 		}

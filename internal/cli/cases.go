@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/chio-node/chio-node/internal/node"
 	"github.com/chio-node/chio-node/internal/policytest"
 	"github.com/chio-node/chio-node/policy"
 )
@@ -49,9 +48,7 @@ func (f *casesFlags) run(ctx context.Context, files []string, asJSON bool) error
 		}
 		runner.Policies = append(runner.Policies, policies...)
 	}
-	for _, warning := range (&loaded{Terms: node.Terms{Policies: runner.Policies}}).warnings() {
-		remark("%s", warning)
-	}
+	printWarnings(runner.Policies...)
 	for _, file := range files {
 		if err := runner.Run(ctx, file); errors.Is(err, policytest.ErrNoPolicy) {
 			return withFix(err, "name one with --policy FILE")

@@ -14,6 +14,7 @@ import (
 	"github.com/chio-node/chio-node/capability"
 	"github.com/chio-node/chio-node/internal/canonical"
 	"github.com/chio-node/chio-node/internal/config"
+	"github.com/chio-node/chio-node/internal/hostpath"
 	"github.com/chio-node/chio-node/internal/node"
 	"github.com/chio-node/chio-node/internal/planner"
 	"github.com/chio-node/chio-node/policy"
@@ -113,7 +114,7 @@ func (c *check) prepare(terms *loaded) (err error) {
 		if root, err = filepath.Abs(root); err != nil {
 			return err
 		}
-		c.roots[i] = terms.Options().Resolve(root)
+		c.roots[i] = hostpath.Resolve(root)
 	}
 	return nil
 }
@@ -141,9 +142,7 @@ func (c *check) run(ctx context.Context, g *globals) error {
 	} else if err := terms.present(ctx, engine, &call); err != nil {
 		return err
 	}
-	for _, warning := range terms.warnings() {
-		remark("%s", warning)
-	}
+	printWarnings(terms.Policies...)
 	reply, err := engine.Dispatch(ctx, node.OpenCheck(launch, c.mode, map[string]node.ToolServer{c.server: c}), call)
 	denial, denied := errors.AsType[*node.Denial](err)
 	if reply.Receipt.ID == "" || err != nil && !denied {

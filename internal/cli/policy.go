@@ -47,9 +47,7 @@ func validatePolicy(path string, asJSON bool) error {
 			}{name, p.Hash(), p.SourceHash(), append([]string{}, p.Warnings()...)}))
 			continue
 		}
-		for _, warning := range p.Warnings() {
-			remark("warning: %s", warning)
-		}
+		printWarnings(p)
 		say("%s is valid", name)
 	}
 	return err
@@ -60,9 +58,7 @@ func showPolicy(path string, asJSON bool) error {
 	if err != nil {
 		return policyError(err)
 	}
-	for _, warning := range p.Warnings() {
-		remark("warning: %s", warning)
-	}
+	printWarnings(p)
 	if asJSON {
 		return printJSON(os.Stdout, p.Document())
 	}

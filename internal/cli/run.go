@@ -72,7 +72,7 @@ func run(ctx context.Context, g *globals, grants *grantFlags, argv []string, qui
 	if err != nil {
 		return errors.Join(err, engine.Close())
 	}
-	launch.Notes = append(terms.warnings(), launch.Notes...)
+	launch.Notes = append(policyWarnings(terms.Policies...), launch.Notes...)
 	if !launch.Broker.Empty() {
 		debug.SetGCPercent(300) // with a heap this small, a busy broker would collect all the time
 	}

@@ -60,13 +60,19 @@ type loaded struct {
 
 func (l *loaded) ruled() bool { return len(l.Policies) > 0 || l.Tokens }
 
-func (l *loaded) warnings() (all []string) {
-	for _, p := range l.Policies {
+func policyWarnings(policies ...*policy.Policy) (all []string) {
+	for _, p := range policies {
 		for _, warning := range p.Warnings() {
 			all = append(all, "warning: "+warning)
 		}
 	}
 	return all
+}
+
+func printWarnings(policies ...*policy.Policy) {
+	for _, warning := range policyWarnings(policies...) {
+		remark("%s", warning)
+	}
 }
 
 // load takes the configuration's policy too, unless that is left empty.

@@ -79,6 +79,22 @@ func Trace(path string) (resolved string, links []Link, err error) {
 	return resolved, links, nil
 }
 
+// Resolve returns where an absolute path leads. One with a loop, through which
+// nothing can be opened, stays as it is.
+func Resolve(path string) string {
+	if actual, _, err := Trace(path); err == nil {
+		return actual
+	}
+	return path
+}
+
+// SameFile reports whether two paths lead to one file that exists.
+func SameFile(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+}
+
 // OpenBeneath returns an O_PATH descriptor of a clean relative path beneath dir.
 // It follows no link: one at the end is opened itself, and one before it is
 // ENOTDIR. If supply is not nil, it is asked to make each name that is missing.

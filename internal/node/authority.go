@@ -27,12 +27,7 @@ type Terms struct {
 
 // Options returns those that need no store.
 func (t *Terms) Options() policy.Options {
-	return policy.Options{Agent: fmt.Sprint("uid ", os.Geteuid()), Origin: t.Origin, Facts: t.Facts, Resolve: func(path string) string {
-		if actual, _, err := hostpath.Trace(path); err == nil {
-			return actual
-		}
-		return path // a loop, through which nothing can be opened
-	}}
+	return policy.Options{Agent: fmt.Sprint("uid ", os.Geteuid()), Origin: t.Origin, Facts: t.Facts, Resolve: hostpath.Resolve}
 }
 
 // Pipeline returns one for a session, whose counts outlive the process.

@@ -33,7 +33,7 @@ type Engine struct {
 // unfinished. That goes on in the background, so that a cage can be built
 // meanwhile. Whatever needs the stores waits for it, and gets its error.
 func Start(ctx context.Context, settings config.Config) (*Engine, error) {
-	if sameFile(settings.SessionDB, settings.ReceiptDB) {
+	if a, b := settings.SessionDB, settings.ReceiptDB; hostpath.SameFile(a, b) || hostpath.Resolve(a) == hostpath.Resolve(b) {
 		return nil, errors.New("durable admission database must not alias receipt database")
 	}
 	if err := os.MkdirAll(settings.StateDir, 0o700); err != nil {
@@ -49,17 +49,6 @@ func Start(ctx context.Context, settings config.Config) (*Engine, error) {
 		<-e.opened
 	}
 	return e, nil
-}
-
-func sameFile(a, b string) bool {
-	first, firstErr := os.Stat(a)
-	second, secondErr := os.Stat(b)
-	if firstErr == nil && secondErr == nil {
-		return os.SameFile(first, second)
-	}
-	a, _, _ = hostpath.Trace(a)
-	b, _, _ = hostpath.Trace(b)
-	return a == b
 }
 
 func (e *Engine) open(ctx context.Context) (err error) {

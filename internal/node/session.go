@@ -34,9 +34,6 @@ func OpenCheck(launch planner.Launch, mode string, servers map[string]ToolServer
 	return &Session{id: newID("session"), launch: launch, servers: servers, check: mode}
 }
 
-// Serve adds a tool server, before the session's first call.
-func (s *Session) Serve(name string, server ToolServer) { s.servers[name] = server }
-
 // unruled is the pipeline of the sessions that have none. It admits no capability.
 var unruled = policy.NewPipeline(policy.Options{})
 

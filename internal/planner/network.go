@@ -11,6 +11,7 @@ import (
 	"github.com/chio-node/chio-node/broker"
 	"github.com/chio-node/chio-node/cage"
 	"github.com/chio-node/chio-node/internal/config"
+	"github.com/chio-node/chio-node/internal/hostpath"
 	"github.com/chio-node/chio-node/internal/profile"
 	"github.com/chio-node/chio-node/internal/trust"
 )
@@ -149,7 +150,7 @@ func (p *planner) placehold(written *config.Credential) {
 		p.setEnv("AWS_ACCESS_KEY_ID", "CHIOPLACEHOLDER")
 		p.setEnv("AWS_SECRET_ACCESS_KEY", placeholder)
 	}
-	if path := written.Source.Path(); path != "" && anyHolds(p.paths(cage.Root, cage.Read), resolved(path)) {
+	if path := written.Source.Path(); path != "" && anyHolds(p.paths(cage.Root, cage.Read), hostpath.Resolve(path)) {
 		p.Notes = append(p.Notes, fmt.Sprintf("%s is hidden, but a file that replaces it during a run is not; keep secrets outside the grants", path))
 	}
 }
@@ -157,8 +158,8 @@ func (p *planner) placehold(written *config.Credential) {
 // protectFiles protects those of the paths that are files in a root.
 func (p *planner) protectFiles(why string, paths ...string) {
 	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && anyHolds(p.paths(cage.Root), resolved(path)) {
-			p.Plan.Rules = append(p.Plan.Rules, cage.Rule{Glob: cage.Literal(resolved(path)), Effect: cage.Protect, Origin: why})
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && anyHolds(p.paths(cage.Root), hostpath.Resolve(path)) {
+			p.Plan.Rules = append(p.Plan.Rules, cage.Rule{Glob: cage.Literal(hostpath.Resolve(path)), Effect: cage.Protect, Origin: why})
 		}
 	}
 }

@@ -24,7 +24,7 @@ var (
 // addPath makes the programs on the caller's PATH runnable. Nothing is inferred
 // from within a root, where a tool could have laid a link to anywhere.
 func (p *planner) addPath() {
-	s := pathSearch{planner: p, roots: p.paths(cage.Root), home: resolved(p.variables.get("HOME")), seen: map[string]bool{}}
+	s := pathSearch{planner: p, roots: p.paths(cage.Root), home: hostpath.Resolve(p.variables.get("HOME")), seen: map[string]bool{}}
 	s.shown = append(p.paths(cage.Toolchain), "/usr", "/bin", "/sbin", "/etc", "/nix/store")
 	for _, dir := range filepath.SplitList(p.variables.get("PATH")) {
 		if !filepath.IsAbs(dir) {

@@ -172,16 +172,9 @@ func absolute(dir, path string) string {
 		path = dir + "/" + path
 	}
 	if slices.Contains(splitPath(path), "..") {
-		return resolved(path)
+		return hostpath.Resolve(path)
 	}
 	return filepath.Clean(path)
-}
-
-func resolved(path string) string {
-	if actual, _, err := hostpath.Trace(path); err == nil {
-		return actual
-	}
-	return path
 }
 
 func (p *planner) grant(path string, access cage.Access, origin string) {
@@ -217,7 +210,7 @@ func (p *planner) addRules(from *profile.Profile) error {
 func (p *planner) paths(kinds ...cage.Access) (paths []string) {
 	for _, grant := range p.Plan.Grants {
 		if slices.Contains(kinds, grant.Access) {
-			paths = append(paths, resolved(grant.Path))
+			paths = append(paths, hostpath.Resolve(grant.Path))
 		}
 	}
 	return paths
@@ -230,9 +223,9 @@ func anyHolds(dirs []string, path string) bool {
 // settleRoots supplies the default root, and picks the working directory.
 func (p *planner) settleRoots() error {
 	p.Dir = p.request.Dir
-	here := resolved(p.Dir)
+	here := hostpath.Resolve(p.Dir)
 	if len(p.request.Flags.Roots) == 0 && !slices.Contains(p.paths(cage.Root, cage.Read), here) {
-		if home := p.variables.get("HOME"); here == "/" || filepath.IsAbs(home) && hostpath.Within(resolved(home), here) {
+		if home := p.variables.get("HOME"); here == "/" || filepath.IsAbs(home) && hostpath.Within(hostpath.Resolve(home), here) {
 			if len(p.paths(cage.Root)) == 0 {
 				return fmt.Errorf("the current directory %s holds your whole home: %w", here, ErrWideRoot)
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/chio-node/chio-node/broker"
 	"github.com/chio-node/chio-node/cage"
 	"github.com/chio-node/chio-node/internal/ceiling"
+	"github.com/chio-node/chio-node/internal/hostpath"
 	"github.com/chio-node/chio-node/policy"
 )
 
@@ -34,7 +35,7 @@ func (p *planner) confine() error {
 		return nil
 	}
 	for i, cache := range p.Plan.Home.Caches {
-		if r := p.Plan.Ceiling(resolved(cache.Beneath), true, true); cache.Beneath != "" && (r.Effect != "" || !r.Settled) {
+		if r := p.Plan.Ceiling(hostpath.Resolve(cache.Beneath), true, true); cache.Beneath != "" && (r.Effect != "" || !r.Settled) {
 			p.Plan.Home.Caches[i].Beneath = ""
 		}
 	}
@@ -49,18 +50,18 @@ func (p *planner) narrowGrants() error {
 			kept = append(kept, grant)
 			continue
 		}
-		switch r := p.Plan.Ceiling(resolved(grant.Path), info.IsDir(), false); {
+		switch r := p.Plan.Ceiling(hostpath.Resolve(grant.Path), info.IsDir(), false); {
 		case r.Effect != "" && (grant.Access == cage.Socket || grant.Access == cage.Device):
 			return fmt.Errorf("%s (from %s) may not be both read and written, by %s: %w", grant.Path, grant.Origin, r.Origin, ErrPolicy)
 		case r.Effect == cage.Hide && (r.Settled || !info.IsDir()):
 			p.Notes = append(p.Notes, fmt.Sprintf("%s is not granted, as it is ruled out by %s", grant.Path, r.Origin))
-			p.Withheld = append(p.Withheld, cage.Grant{Path: resolved(grant.Path), Access: grant.Access, Origin: r.Origin})
+			p.Withheld = append(p.Withheld, cage.Grant{Path: hostpath.Resolve(grant.Path), Access: grant.Access, Origin: r.Origin})
 		default:
 			kept = append(kept, grant)
 		}
 	}
 	p.Plan.Grants = kept
-	if here := resolved(p.Dir); !anyHolds(p.paths(cage.Root, cage.Read), here) || anyHolds(withheldPaths(p.Withheld), here) {
+	if here := hostpath.Resolve(p.Dir); !anyHolds(p.paths(cage.Root, cage.Read), here) || anyHolds(withheldPaths(p.Withheld), here) {
 		if p.Dir = ""; len(p.paths(cage.Root)) > 0 {
 			p.Dir = p.paths(cage.Root)[0]
 		}
