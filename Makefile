@@ -10,8 +10,9 @@ PACKAGES = $(if $(CHIO_CAGE),./broker/internal/... ./cage/... ./capability/... .
 build:
 	go build -trimpath -o bin/ ./cmd/...
 
+# Go's cache of results does not see a change to the binary that the tests of test build.
 test:
-	go test $(TESTFLAGS) $(PACKAGES)
+	go test -count=1 $(TESTFLAGS) $(PACKAGES)
 
 # Needs bubblewrap, for the baseline.
 bench:
