@@ -204,3 +204,13 @@ func TestAForeignABIIsKilled(t *testing.T) {
 	}
 	expect(t, "the status of SIGSYS", shell(t, open(t, rooted(root), cage.Options{}), root, "ulimit -c 0; ./program; echo $?"), "159\n")
 }
+
+func TestACeilingNeedsTheNamespaces(t *testing.T) {
+	plan := rooted(testhost.Dir(t))
+	plan.Without = []cage.Layer{cage.Namespaces, cage.EBPF}
+	open(t, plan, cage.Options{})
+	plan.Ceiling = func(string, bool, bool) cage.Ruling { return cage.Ruling{Effect: cage.Protect} }
+	if session, err := cage.Open(t.Context(), plan, cage.Options{}); err == nil {
+		t.Errorf("a session was opened that could not hold it; closing: %v", session.Close())
+	}
+}

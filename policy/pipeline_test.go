@@ -189,3 +189,33 @@ func TestOutputIsSanitised(t *testing.T) {
 	testhost.Must(t, err)
 	expect(t, "without the block", string(clean), output)
 }
+
+func TestAnAuditAccountsForItsDecision(t *testing.T) {
+	plain := compile(t, "rules: {tool_access: {block: [alpha]}}")
+	p, err := plain.When(policy.Conditions{"tool_access": {Context: policy.Facts{"user.role": {"guest"}}}})
+	testhost.Must(t, err)
+	expect(t, "the condition joins the hash", p.Hash() != plain.Hash(), true)
+	noon, alpha := newClock().Time, policy.Action{Type: policy.ToolCall, Target: "alpha"}
+	audit := p.Audit(policy.Context{Time: noon, Facts: policy.Facts{"user.role": {"guest"}}}, alpha)
+	if audit.Rule != "rules.tool_access.block" || audit.Decision != policy.Deny || audit.PolicyHash != p.Hash() || !audit.Time.Equal(noon) || audit.Duration <= 0 {
+		t.Errorf("a guest's is %+v", audit)
+	}
+	if audit := p.Audit(policy.Context{}, alpha); audit.Decision != policy.Allow || audit.Time.IsZero() {
+		t.Errorf("one without a context is %+v", audit)
+	}
+}
+
+func TestAnInternalHostMustBeNamed(t *testing.T) {
+	p := policy.NewPipeline(policy.Options{}, compile(t, "rules: {egress: {default: allow, allow: [10.0.0.7]}}"))
+	const internal = "rules.egress.internal_network"
+	for host, want := range map[string]string{"example.test": "", "10.0.0.7": "", "10.0.0.8": internal, "localhost": internal, "2130706433": internal, "[::1]": internal} {
+		expect(t, host, ruleOf(t, p, request(policy.Action{Type: policy.NetworkEgress, Target: host})), want)
+	}
+}
+
+func TestACommandTooDeepToReadIsDenied(t *testing.T) {
+	p := policy.NewPipeline(policy.Options{}, compile(t, "rules: {shell_commands: {}}"))
+	for depth, want := range map[int]string{4: "", 5: "rules.shell_commands.builtin"} {
+		expect(t, "the rule", ruleOf(t, p, request(policy.Action{Type: policy.ShellCommand, Target: strings.Repeat("eval ", depth) + "ls"})), want)
+	}
+}

@@ -83,3 +83,22 @@ func TestABadCaseFailsAlone(t *testing.T) {
 		}
 	}
 }
+
+func TestACaseThatDependsOnTheOrderFails(t *testing.T) {
+	dir := t.TempDir()
+	rules := testhost.Write(t, dir+"/policy.yaml", `hushspec: "0.1.0"
+extensions:
+  origins:
+    profiles:
+    - {id: open, match: {provider: slack}}
+    - {id: shut, match: {tenant_id: acme}, tool_access: {block: [alpha]}}`)
+	cases := testhost.Write(t, dir+"/cases.yaml", "cases: [{id: both, proposal: {tool: alpha, origin: {provider: slack, tenant_id: acme}}, expect: {decision: ALLOW, rules: []}}]")
+	runner := runnerOf(t, rules)
+	testhost.Must(t, runner.Run(t.Context(), cases))
+	if got := runner.Report().Cases[0].Failures; len(got) == 0 || !strings.Contains(got[0], "depends on the order") {
+		t.Errorf("the failures are %q", got)
+	}
+	runner = runnerOf(t, rules)
+	runner.KeepOrder = true
+	allPass(t, runner, cases)
+}
