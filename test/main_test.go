@@ -44,7 +44,7 @@ func (s suite) Run() int {
 }
 
 func TestMain(m *testing.M) {
-	testscript.Main(suite{m}, map[string]func(){"refusing": refusing, "load": load})
+	testscript.Main(suite{m}, map[string]func(){"refusing": refusing, "load": load, "fetch": fetch})
 }
 
 // A desk is a user's surroundings: a home, and a project to work in.
