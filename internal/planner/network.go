@@ -158,8 +158,11 @@ func (p *planner) placehold(written *config.Credential) {
 // protectFiles protects those of the paths that are files in a root.
 func (p *planner) protectFiles(why string, paths ...string) {
 	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && anyHolds(p.paths(cage.Root), hostpath.Resolve(path)) {
-			p.Plan.Rules = append(p.Plan.Rules, cage.Rule{Glob: cage.Literal(hostpath.Resolve(path)), Effect: cage.Protect, Origin: why})
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		if actual := hostpath.Resolve(path); anyHolds(p.paths(cage.Root), actual) {
+			p.Plan.Rules = append(p.Plan.Rules, cage.Rule{Glob: cage.Literal(actual), Effect: cage.Protect, Origin: why})
 		}
 	}
 }

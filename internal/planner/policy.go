@@ -50,12 +50,13 @@ func (p *planner) narrowGrants() error {
 			kept = append(kept, grant)
 			continue
 		}
-		switch r := p.Plan.Ceiling(hostpath.Resolve(grant.Path), info.IsDir(), false); {
+		actual := hostpath.Resolve(grant.Path)
+		switch r := p.Plan.Ceiling(actual, info.IsDir(), false); {
 		case r.Effect != "" && (grant.Access == cage.Socket || grant.Access == cage.Device):
 			return fmt.Errorf("%s (from %s) may not be both read and written, by %s: %w", grant.Path, grant.Origin, r.Origin, ErrPolicy)
 		case r.Effect == cage.Hide && (r.Settled || !info.IsDir()):
 			p.Notes = append(p.Notes, fmt.Sprintf("%s is not granted, as it is ruled out by %s", grant.Path, r.Origin))
-			p.Withheld = append(p.Withheld, cage.Grant{Path: hostpath.Resolve(grant.Path), Access: grant.Access, Origin: r.Origin})
+			p.Withheld = append(p.Withheld, cage.Grant{Path: actual, Access: grant.Access, Origin: r.Origin})
 		default:
 			kept = append(kept, grant)
 		}
