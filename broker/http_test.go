@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -208,6 +209,9 @@ func TestWebSocket(t *testing.T) {
 	if r.wantRefusals(); server.Requests()[0].Header.Get("Authorization") != "Bearer "+token {
 		t.Errorf("the server got %+v", server.Requests())
 	}
+	if r.ledger.acts[0].Safe {
+		t.Error("it was recorded as a request that changes nothing")
+	}
 }
 
 func TestEchoesInOddPlaces(t *testing.T) {
@@ -237,6 +241,38 @@ func TestEchoesInOddPlaces(t *testing.T) {
 	}
 	if raw := r.exchangeRaw(server.Port, "GET /hints HTTP/1.1\r\nHost: "+host+"\r\nConnection: close\r\n\r\n"); !strings.Contains(raw, "200 OK") || strings.Contains(raw, token) {
 		t.Errorf("hints: the answer is %q", raw)
+	}
+}
+
+func TestAnErrorThatQuotesTheServerIsScrubbed(t *testing.T) {
+	r := newRig(t)
+	server := r.serveWith(receiver.Options{Authority: r.authority, HTTP1Only: true}, func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		defer conn.Close()
+		fmt.Fprint(conn, token, "\r\n\r\n")
+	})
+	r.credential(server.Port, broker.Injection{Type: "bearer"})
+	r.start()
+	if a := r.get("https://" + at(server.Port)); a.status != http.StatusBadGateway || !strings.Contains(a.body, stars) || strings.Contains(a.body, token) {
+		t.Errorf("the answer is %+v", a)
+	}
+}
+
+func TestHeadersThatLeadPastTheRulesAreDropped(t *testing.T) {
+	r := newRig(t)
+	server := r.serveWith(receiver.Options{}, receiver.Hello)
+	r.allow(host, server.Port)
+	r.start()
+	request := r.request(http.MethodGet, "http://"+at(server.Port), nil)
+	request.Header = http.Header{"Connection": {"Upgrade"}, "X-Harmless": {"kept"}}
+	dropped := []string{"Upgrade", "X-Original-Url", "X-Rewrite-Url", "X-Host", "X-Forwarded-Server", "X-Http-Host-Override", "X-Forwarded-Host", "Forwarded"}
+	for _, name := range dropped {
+		request.Header.Set(name, "h2c")
+	}
+	r.wantHello(do(r.client(false), request))
+	got := server.Requests()[0].Header
+	if got.Get("X-Harmless") != "kept" || slices.ContainsFunc(dropped, func(name string) bool { return got[name] != nil }) {
+		t.Errorf("the server got %v", got)
 	}
 }
 

@@ -35,6 +35,9 @@ func TestInjectionReplacesWhatTheToolSent(t *testing.T) {
 			// Naming a header in Connection has a proxy drop it.
 			request.Header = http.Header{"Authorization": {"own"}, "X-Key": {"own"}, "Connection": {"X-Other"}}
 			a := do(r.client(false), request)
+			if injection.Type == "basic" && !strings.Contains(a.body, "[Basic "+strings.Repeat("*", len(pair))+"]") {
+				t.Errorf("a piece of the pair came back: %q", a.body)
+			}
 			if got.Load() != want || len(a.body) != len(want) || strings.Contains(a.body, "t0ken") || strings.Contains(a.body, pair[8:20]) {
 				t.Errorf("the server got %q, and the tool %+v", got.Load(), a)
 			}
@@ -106,6 +109,22 @@ func TestOAuth2ClientCredentials(t *testing.T) {
 	}
 	if a := r.get("https://" + at(issuer.Port)); a.err == nil {
 		t.Errorf("the tool reached the token endpoint: %+v", a)
+	}
+}
+
+func TestAClientSecretNeedsTLS(t *testing.T) {
+	for scheme, accepted := range map[string]bool{"https": true, "http": false} {
+		t.Run(scheme, func(t *testing.T) {
+			r := newRig(t)
+			r.credential(443, broker.Injection{Type: "oauth2", TokenURL: scheme + "://" + host, ClientID: "client"})
+			b, err := broker.New(t.Context(), r.plan, broker.Options{Recorder: &r.ledger})
+			if err == nil {
+				b.Close()
+			}
+			if (err == nil) != accepted {
+				t.Errorf("the error is %v", err)
+			}
+		})
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/chio-node/chio-node/broker"
 	"github.com/chio-node/chio-node/internal/selftest/receiver"
+	"github.com/chio-node/chio-node/internal/testhost"
 )
 
 func (r *rig) dialTLS(port uint16) net.Conn {
@@ -35,12 +36,13 @@ func TestMalformedAndOversizedRequests(t *testing.T) {
 	start := "POST / HTTP/1.1\r\nConnection: close\r\nHost: " + host + "\r\n"
 	for request, want := range map[string]string{
 		"\x00\x01 junk\r\n\r\n": "400",
-		start + "Content-Length: 1\r\nContent-Length: 2\r\n\r\nab":         "400",
-		start + "Host: other.example.test\r\n\r\n":                         "400",
-		start + "Transfer-Encoding: gzip, chunked\r\n\r\n":                 "501",
-		start + "Big: " + strings.Repeat("x", 80<<10) + "\r\n\r\n":         "431",
-		strings.Replace(start, "/", "https://other.test/", 1) + "\r\n":     "403",
-		strings.Replace(start, "POST /", "CONNECT "+host+":1", 1) + "\r\n": "403",
+		start + "Content-Length: 1\r\nContent-Length: 2\r\n\r\nab":               "400",
+		start + "Host: other.example.test\r\n\r\n":                               "400",
+		start + "Transfer-Encoding: gzip, chunked\r\n\r\n":                       "501",
+		start + "Big: " + strings.Repeat("x", 80<<10) + "\r\n\r\n":               "431",
+		strings.Replace(start, "/", "https://other.test/", 1) + "\r\n":           "403",
+		strings.Replace(start, "POST /", "CONNECT "+host+":1", 1) + "\r\n":       "403",
+		strings.Replace(start, "POST /", "CONNECT "+at(server.Port), 1) + "\r\n": "403",
 	} {
 		if answer := r.exchangeRaw(server.Port, request); !strings.HasPrefix(answer, "HTTP/1.1 "+want) {
 			t.Errorf("%.100q was answered with %.100q", request, answer)
@@ -140,14 +142,22 @@ func TestFloodOfRefusalsIsCounted(t *testing.T) {
 	}
 }
 
-func TestPinnedBodyHasALimit(t *testing.T) {
+func TestTooManyRequestsOnFewConnections(t *testing.T) {
 	r := newRig(t)
-	server := r.serve(receiver.Hello)
-	url := "https://" + at(server.Port) + "/"
-	r.plan.Pins = []broker.Pin{{ID: "pin", Method: "PUT", URL: url, BodySHA256: strings.Repeat("0", 64), Uses: 1, ExpiresAt: 1 << 40}}
-	r.start()
-	answer := r.exchangeRaw(server.Port, fmt.Sprint("PUT / HTTP/1.1\r\nHost: ", host, "\r\nContent-Length: ", broker.MaxPinnedBody+1, "\r\n\r\n"))
-	if !strings.Contains(answer, "16 MiB") || server.Connections() != 0 {
-		t.Errorf("the answer is %q", answer)
+	server, url := r.bearer(func(w http.ResponseWriter, in *http.Request) {
+		_ = http.NewResponseController(w).Flush()
+		<-in.Context().Done()
+	})
+	client := r.client(true)
+	for i := range 1025 {
+		response, err := client.Do(r.request(http.MethodGet, url, nil))
+		testhost.Must(t, err)
+		defer response.Body.Close()
+		if refused := response.StatusCode == http.StatusForbidden; refused != (i == 1024) {
+			t.Fatalf("request %d was answered with %s", i, response.Status)
+		}
+	}
+	if got := len(server.Requests()); got != 1024 {
+		t.Errorf("the server got %d requests", got)
 	}
 }

@@ -233,13 +233,14 @@ func (r *rig) wantRefusals(want ...broker.Ground) {
 type ledger struct {
 	mu             sync.Mutex
 	open, refusals int
+	acts           []broker.Act
 	outcomes       []broker.Outcome
 }
 
-func (l *ledger) Begin(broker.Act) (func(broker.Outcome), error) {
+func (l *ledger) Begin(act broker.Act) (func(broker.Outcome), error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.open++
+	l.open, l.acts = l.open+1, append(l.acts, act)
 	return func(outcome broker.Outcome) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
