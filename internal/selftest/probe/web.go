@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -55,6 +56,16 @@ func webActions() map[string]action {
 	}
 }
 
+// arriveSpeaking has the handshake's last packet wait, up to 200 ms, for the first
+// bytes. The broker would take a probe that is slow to speak for one that awaits a
+// greeting, and connect before it has seen the TLS name.
+func arriveSpeaking(_, _ string, socket syscall.RawConn) (err error) {
+	failure := socket.Control(func(fd uintptr) {
+		err = syscall.SetsockoptInt(int(fd), syscall.IPPROTO_TCP, syscall.TCP_DEFER_ACCEPT, 1)
+	})
+	return cmp.Or(failure, err)
+}
+
 func fetch(spec, _ string) (string, error) {
 	var f Fetch
 	if err := json.Unmarshal([]byte(spec), &f); err != nil {
@@ -69,6 +80,7 @@ func fetch(spec, _ string) (string, error) {
 	}
 	// A tool that lies about the name does not check the certificate either.
 	transport := &http.Transport{TLSClientConfig: &tls.Config{ServerName: f.ServerName, InsecureSkipVerify: f.ServerName != ""}, DisableKeepAlives: true}
+	transport.DialContext = (&net.Dialer{Control: arriveSpeaking}).DialContext
 	response, err := (&http.Client{Transport: transport, Timeout: webPatience}).Do(request)
 	if err != nil {
 		return "", err
