@@ -4,9 +4,10 @@ package examples
 import (
 	"embed"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strings"
+
+	"github.com/chio-node/chio-node/internal/embedded"
 )
 
 //go:embed agent-loop alerts cross-provider-policy policy rules
@@ -26,11 +27,5 @@ func Files(name string) (map[string][]byte, error) {
 	if !slices.Contains(Names(), strings.ToLower(name)) {
 		return nil, fmt.Errorf("no example is named %.60q; there are %s", name, strings.Join(Names(), ", "))
 	}
-	files, name := map[string][]byte{}, strings.ToLower(name)
-	return files, fs.WalkDir(all, name, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			files[strings.TrimPrefix(path, name+"/")], err = all.ReadFile(path)
-		}
-		return err
-	})
+	return embedded.Files(all, strings.ToLower(name))
 }

@@ -1,6 +1,7 @@
 package keyring
 
 import (
+	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"maps"
@@ -140,6 +141,14 @@ func (h *History) Events() []Event { return slices.Clip(h.events) }
 
 // Tenures returns one for each key, the genesis key's first.
 func (h *History) Tenures() []Tenure { return slices.Clone(h.tenures) }
+
+// Keys returns all that it names, the newest first. [History.Judge] says whether one's signature counts.
+func (h *History) Keys() (keys []ed25519.PublicKey) {
+	for _, t := range slices.Backward(h.tenures) {
+		keys = append(keys, t.Key[:])
+	}
+	return keys
+}
 
 // Tenure returns a key's.
 func (h *History) Tenure(key Key) (_ Tenure, known bool) {

@@ -43,9 +43,7 @@ func (t *Terms) signers(history *keyring.History) (keys []ed25519.PublicKey) {
 		keys = append(keys, key[:])
 	}
 	if len(keys) == 0 && history != nil {
-		for _, tenure := range slices.Backward(history.Tenures()) {
-			keys = append(keys, tenure.Key[:])
-		}
+		return history.Keys()
 	}
 	return keys
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"time"
@@ -17,19 +18,15 @@ func approvalCommand(g *globals) *cobra.Command {
 		Short:   "List the calls that wait: yours, or all for an operator",
 		Example: "  chio approval list",
 		Args:    cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			l, err := g.requireLink(command.Context())
-			if err != nil {
-				return err
-			}
-			approvals, err := l.Approvals(command.Context())
+		RunE: linked(g, func(ctx context.Context, l *link, _ []string) error {
+			approvals, err := l.Approvals(ctx)
 			if err != nil {
 				return err
 			}
 			return printList(approvals, g.json, []string{"approval", "uid", "until", "tool", "roots", "reason", "parameters"}, func(a client.Approval) []string {
 				return []string{a.ID, fmt.Sprint(a.UID), a.ExpiresAt.Local().Format(time.TimeOnly), a.Tool, printable.Words(a.Roots), joined(a.Reasons), string(a.Params)}
 			})
-		},
+		}),
 	}, answerCommand(g, "grant", "Let one waiting call run", "granted"), answerCommand(g, "deny", "Deny one waiting call", "denied"))
 }
 
@@ -39,12 +36,8 @@ func answerCommand(g *globals, verb, short, done string) *cobra.Command {
 		Use: verb + " ID", Short: short,
 		Example: "  chio approval " + verb + ` "$approval" --note 'release 4.2'`,
 		Args:    cobra.ExactArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
-			l, err := g.requireLink(command.Context())
-			if err != nil {
-				return err
-			}
-			approval, err := l.Answer(command.Context(), args[0], answer)
+		RunE: linked(g, func(ctx context.Context, l *link, args []string) error {
+			approval, err := l.Answer(ctx, args[0], answer)
 			if err != nil {
 				return err
 			} else if g.json {
@@ -52,7 +45,7 @@ func answerCommand(g *globals, verb, short, done string) *cobra.Command {
 			}
 			say("%s: %s for user %d, request %s", done, approval.Tool, approval.UID, approval.RequestID)
 			return nil
-		},
+		}),
 	}
 	command.Flags().StringVar(&answer.Note, "note", "", "`TEXT` for the call's receipt")
 	return command

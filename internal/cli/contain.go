@@ -29,12 +29,8 @@ func planListCommand(g *globals) *cobra.Command {
 		Short:   "List the plans that wait or are in force, oldest first",
 		Example: "  chio contain list --all",
 		Args:    cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			l, err := g.requireLink(command.Context())
-			if err != nil {
-				return err
-			}
-			plans, err := l.Plans(command.Context(), all)
+		RunE: linked(g, func(ctx context.Context, l *link, _ []string) error {
+			plans, err := l.Plans(ctx, all)
 			if err != nil {
 				return err
 			}
@@ -45,7 +41,7 @@ func planListCommand(g *globals) *cobra.Command {
 				}
 				return []string{p.ID, planState(&p), orDash(p.Session), p.ExpiresAt.Local().Format(time.DateTime), strings.Join(controls, " "), orDash(p.Rule)}
 			})
-		},
+		}),
 	}
 	command.Flags().BoolVar(&all, "all", false, "also list the last thousand that have ended")
 	return command
@@ -126,21 +122,17 @@ func planLiftCommand(g *globals) *cobra.Command {
 		Long:    "Lift a plan, or all of a session's. One that was never applied is cancelled.\nThe exit status is 1 if the kernel shows that a control remains.",
 		Example: `  chio contain lift "$session" --note 'false alarm'`,
 		Args:    cobra.ExactArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
-			l, err := g.requireLink(command.Context())
-			if err != nil {
-				return err
-			}
-			ids, err := l.plansOf(command.Context(), args[0])
+		RunE: linked(g, func(ctx context.Context, l *link, args []string) error {
+			ids, err := l.plansOf(ctx, args[0])
 			for _, id := range ids {
-				plan, liftErr := l.LiftPlan(command.Context(), id, note)
+				plan, liftErr := l.LiftPlan(ctx, id, note)
 				if liftErr == nil {
 					liftErr = printPlan(&plan, g.json, client.Lifted, client.PlanCancelled)
 				}
 				err = cmp.Or(err, liftErr)
 			}
 			return err
-		},
+		}),
 	}
 	command.Flags().StringVar(&note, "note", "", "`TEXT` for the receipt")
 	return command

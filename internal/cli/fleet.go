@@ -66,17 +66,6 @@ func fleetCommand(g *globals) *cobra.Command {
 	})...)
 }
 
-// linked is for a command that needs a node.
-func linked(g *globals, run func(ctx context.Context, l *link, args []string) error) func(*cobra.Command, []string) error {
-	return func(command *cobra.Command, args []string) error {
-		l, err := g.requireLink(command.Context())
-		if err != nil {
-			return err
-		}
-		return run(command.Context(), l, args)
-	}
-}
-
 func fleetTokenCommand(g *globals) *cobra.Command {
 	ttl := profile.Duration(15 * time.Minute)
 	command := &cobra.Command{

@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/chio-node/chio-node/client"
 	"github.com/chio-node/chio-node/internal/advice"
 	"github.com/chio-node/chio-node/internal/attach"
@@ -107,6 +109,17 @@ func (g *globals) requireLink(ctx context.Context) (*link, error) {
 		return nil, errNoNode
 	}
 	return l, err
+}
+
+// linked is for a command that needs a node.
+func linked(g *globals, run func(ctx context.Context, l *link, args []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		l, err := g.requireLink(command.Context())
+		if err != nil {
+			return err
+		}
+		return run(command.Context(), l, args)
+	}
 }
 
 // issuerSettings has the state directory of a node that is named, and else the user's own.

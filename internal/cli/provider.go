@@ -21,17 +21,13 @@ func providerCommand(g *globals) *cobra.Command {
 	tools := &cobra.Command{
 		Use: "tools NAME", Short: "Print the node's tools in a provider's schema", Args: cobra.ExactArgs(1), ValidArgs: provider.Names(),
 		Example: "  chio provider tools anthropic",
-		RunE: func(command *cobra.Command, args []string) error {
-			l, err := g.requireLink(command.Context())
-			if err != nil {
-				return err
-			}
-			listed, err := l.ProviderTools(command.Context(), args[0])
+		RunE: linked(g, func(ctx context.Context, l *link, args []string) error {
+			listed, err := l.ProviderTools(ctx, args[0])
 			if err != nil {
 				return err
 			}
 			return printJSON(os.Stdout, listed)
-		},
+		}),
 	}
 	return group("provider", "Work with the forms that models' providers give tool calls", tools, providerVerifyCommand(g))
 }

@@ -168,14 +168,7 @@ func list(ctx context.Context, g *globals, f *filter, limit uint, follow bool) e
 		return err
 	}
 	defer log.Close()
-	return printReceipts(func(position int64) (client.Page, error) {
-		entries, err := log.After(ctx, position)
-		page := client.Page{Next: position}
-		for _, entry := range entries {
-			page.Receipts, page.Next = append(page.Receipts, entry.Text), entry.Position
-		}
-		return page, err
-	}, f, limit, follow)
+	return printReceipts(func(position int64) (client.Page, error) { return log.Page(ctx, store.Span{After: position}) }, f, limit, follow)
 }
 
 func printReceipts(next pager, f *filter, limit uint, follow bool) error {

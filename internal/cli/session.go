@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -18,16 +19,12 @@ func sessionCommand(g *globals) *cobra.Command {
 		Short:   "Close sessions, and cancel their calls",
 		Example: `  chio session close "$session"`,
 		Args:    cobra.MinimumNArgs(1),
-		RunE: func(command *cobra.Command, ids []string) error {
-			l, err := g.requireLink(command.Context())
-			if err != nil {
-				return err
-			}
+		RunE: linked(g, func(ctx context.Context, l *link, ids []string) (err error) {
 			for _, id := range ids {
-				err = errors.Join(err, l.CloseSession(command.Context(), id))
+				err = errors.Join(err, l.CloseSession(ctx, id))
 			}
 			return err
-		},
+		}),
 	})
 }
 
@@ -78,19 +75,15 @@ func sessionListCommand(g *globals) *cobra.Command {
 		Short:   "List your open sessions, oldest first",
 		Example: "  chio session list",
 		Args:    cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			l, err := g.requireLink(command.Context())
-			if err != nil {
-				return err
-			}
-			sessions, err := l.Sessions(command.Context(), all)
+		RunE: linked(g, func(ctx context.Context, l *link, _ []string) error {
+			sessions, err := l.Sessions(ctx, all)
 			if err != nil {
 				return err
 			}
 			return printList(sessions, g.json, []string{"session", "uid", "running", "used", "roots"}, func(s client.Session) []string {
 				return []string{s.ID, fmt.Sprint(s.UID), fmt.Sprint(s.Running), s.UsedAt.Local().Format(time.DateTime), printable.Words(s.Roots)}
 			})
-		},
+		}),
 	}
 	command.Flags().BoolVar(&all, "admin-all", false, "list every caller's, which is for operators")
 	return command

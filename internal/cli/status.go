@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"os"
 	"time"
@@ -18,11 +19,7 @@ func statusCommand(g *globals) *cobra.Command {
 		Long:    "Say how the node is. The counts are your own, or all for an operator.\nThe exit status is 0 only if it takes calls.",
 		Example: "  chio status",
 		Args:    cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			l, err := g.requireLink(command.Context())
-			if err != nil {
-				return err
-			}
+		RunE: linked(g, func(_ context.Context, l *link, _ []string) (err error) {
 			if g.json {
 				err = printJSON(os.Stdout, l.status)
 			} else {
@@ -32,7 +29,7 @@ func statusCommand(g *globals) *cobra.Command {
 				return exitStatus(1)
 			}
 			return err
-		},
+		}),
 	}
 }
 

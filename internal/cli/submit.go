@@ -42,14 +42,10 @@ func submitCommand(g *globals) *cobra.Command {
 reported by its number, and the others are kept. The exit status is 0 only if all are.`,
 		Example: "  chio event submit events.jsonl",
 		Args:    cobra.MaximumNArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
-			l, err := g.requireLink(command.Context())
-			if err != nil {
-				return err
-			}
+		RunE: linked(g, func(ctx context.Context, l *link, args []string) error {
 			s := sender{link: l, convert: func(line []byte) ([]byte, error) { return line, nil }}
-			return s.run(command.Context(), append(args, "-")[0], g.json)
-		},
+			return s.run(ctx, append(args, "-")[0], g.json)
+		}),
 	}
 }
 

@@ -5,8 +5,9 @@ import (
 	"bytes"
 	"embed"
 	"fmt"
-	"io/fs"
 	"strings"
+
+	"github.com/chio-node/chio-node/internal/embedded"
 )
 
 //go:embed c go/guard*.go go/chio/chio.go go/chio/native.go go/chio/wasip1.go fixtures.yaml
@@ -14,22 +15,18 @@ var templates embed.FS
 
 // Template returns the files of a new guard, in go or c. One in Go has its own copy of the
 // SDK, and so builds offline.
-func Template(language string) (files map[string][]byte, _ error) {
+func Template(language string) (map[string][]byte, error) {
 	const home, module = "github.com/chio-node/chio-node/internal/guardkit/go", "guard"
-	fixtures, _ := templates.ReadFile("fixtures.yaml")
-	switch files, language = map[string][]byte{"fixtures.yaml": fixtures}, strings.ToLower(language); language {
-	case "go":
-		files["go.mod"] = []byte("module " + module + "\n\ngo 1.24\n")
-	case "c":
-	default:
-		return nil, fmt.Errorf("there are templates for go and c, and none for %.40q", language)
+	dir := strings.ToLower(language)
+	if dir != "go" && dir != "c" {
+		return nil, fmt.Errorf("there are templates for go and c, and none for %.40q", dir)
 	}
-	return files, fs.WalkDir(templates, language, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		text, err := templates.ReadFile(path)
-		files[strings.TrimPrefix(path, language+"/")] = bytes.ReplaceAll(text, []byte(home), []byte(module))
-		return err
-	})
+	files, err := embedded.Files(templates, dir)
+	for name, text := range files {
+		files[name] = bytes.ReplaceAll(text, []byte(home), []byte(module))
+	}
+	if files["fixtures.yaml"], _ = templates.ReadFile("fixtures.yaml"); dir == "go" {
+		files["go.mod"] = []byte("module " + module + "\n\ngo 1.24\n")
+	}
+	return files, err
 }

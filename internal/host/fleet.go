@@ -27,10 +27,9 @@ func (h *Host) Impose(policies []*policy.Policy) {
 	defer h.reloading.Unlock()
 	old := h.regime.Load()
 	h.ordered = policies
-	h.regime.Store(&regime{
-		settings: old.settings, loadedAt: time.Now(), policies: slices.Concat(old.own, policies), own: old.own, guards: old.guards, sealed: old.sealed,
-		network: old.network, tools: old.tools, detection: old.detection, operators: old.operators, entries: old.entries, replaced: make(chan struct{}),
-	})
+	next := *old
+	next.policies, next.loadedAt, next.replaced = slices.Concat(old.own, policies), time.Now(), make(chan struct{})
+	h.regime.Store(&next)
 	close(old.replaced)
 }
 

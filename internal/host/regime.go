@@ -43,7 +43,7 @@ type regime struct {
 	// replaced is closed once another is in force.
 	replaced chan struct{}
 	// These have each user's, by uid, once they have been looked up.
-	homes, toolchains sync.Map
+	homes, toolchains *sync.Map
 }
 
 // Check loads all that a configuration names, and runs nothing.
@@ -95,7 +95,7 @@ func (h *Host) ReloadFailed(err error) {
 }
 
 func load(settings config.Config, log *slog.Logger) (r *regime, err error) {
-	r = &regime{settings: settings, loadedAt: time.Now(), replaced: make(chan struct{})}
+	r = &regime{settings: settings, loadedAt: time.Now(), replaced: make(chan struct{}), homes: &sync.Map{}, toolchains: &sync.Map{}}
 	if err := r.loadPolicies(); err != nil {
 		return nil, err
 	} else if r.guards, err = guard.Load(context.Background(), &settings, log); err != nil {

@@ -6,7 +6,6 @@ import (
 	"crypto/ed25519"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/chio-node/chio-node/broker"
@@ -76,11 +75,7 @@ func NewReader(events []keyring.Event) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{history: history}
-	for _, t := range slices.Backward(history.Tenures()) {
-		r.keys = append(r.keys, t.Key[:])
-	}
-	return r, nil
+	return &Reader{history, history.Keys()}, nil
 }
 
 // fault takes 0 for the position in a log of which the key log says nothing.
