@@ -61,7 +61,7 @@ func TestTheGatesFailOnWhatIsBuiltToFail(t *testing.T) {
 		"no mutant of door":    func(x *threat, _ []release.Trial) { x.Mutants = nil },
 		"survived, with no":    func(x *threat, _ []release.Trial) { x.Mutants = all[:2] },
 		"invalid, with no":     func(x *threat, e []release.Trial) { x.Mutants, e[2].Disposition = []mutant{all[0], all[2]}, "excused" },
-		"not that of a run":    func(_ *threat, e []release.Trial) { e[0].Output = "TODO" },
+		"not that of a run":    func(_ *threat, e []release.Trial) { e[0].Output = "to come" },
 		"has not been tried":   func(_ *threat, e []release.Trial) { e[0].Mutant = "another" },
 		"is no defence": func(x *threat, _ []release.Trial) {
 			x.Mutants = []mutant{{File: "door/door_test.go", From: "opens(1)"}}

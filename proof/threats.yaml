@@ -155,6 +155,33 @@
         - {name: memory is not cleared, file: internal/guard/memory.go,
            from: "clear(m.bytes[old:])",
            to: ""}
+    - id: response-malformed
+      seam: true
+      surfaces: [providers]
+      boundary: The lift
+      closes: A response that is cut short, or that two readers could take for different calls, runs none.
+      leaves: A well-formed call that the model should not have made.
+      test: internal/provider TestMalformedResponsesGiveNoCall
+      mutants:
+        - {name: an unfinished call runs, file: internal/provider/provider.go,
+           from: "case turn.cutShort != \"\":",
+           to: "case false:"}
+        - {name: a bad call is passed on, file: internal/provider/provider.go,
+           from: "call.settle(turn.Calls[:i]); err != nil",
+           to: "call.settle(turn.Calls[:i]); false"}
+    - id: report-injected
+      surfaces: [reports]
+      boundary: The page
+      closes: A tool's name and arguments reach a report's reader as text.
+      leaves: Text that misleads.
+      test: test TestTheReportInABrowser
+      mutants:
+        - {name: the rows keep their brackets, file: internal/report/page.go,
+           from: "\"{{data}}\", string(data),",
+           to: "\"{{data}}\", strings.ReplaceAll(string(data), `\\u003c`, \"<\"),"}
+        - {name: a cell takes markup, file: internal/report/page.js,
+           from: "element.append(...children);",
+           to: "children.forEach(child => child.nodeType ? element.append(child) : element.insertAdjacentHTML('beforeend', child));"}
 
 - family: Cumulative disclosure
   threats:
@@ -379,6 +406,16 @@
         - {name: any session, file: ingress/gate.go,
            from: "metadata.Session != b.Subject.Session || r.Cap",
            to: "r.Cap"}
+    - id: node-impersonated
+      surfaces: [fleet, events]
+      boundary: The collector's ingress
+      closes: One node's events cannot count as another's.
+      leaves: What a node that is taken says of itself.
+      test: test TestANodesFindingsAndTrustedEventsAreCollected
+      mutants:
+        - {name: any name, file: internal/detect/peer.go,
+           from: "return found && name.String() != n.name",
+           to: "return found && name.String() == \"\""}
 
 - family: Key-history substitution
   threats:
@@ -455,6 +492,28 @@
         - {name: no MAC, file: internal/collector/enrolment.go,
            from: "!hmac.Equal(e.MAC, e.Bind(secret, m.history.Head()))",
            to: "false && !hmac.Equal(e.MAC, e.Bind(secret, m.history.Head()))"}
+    - id: standing-forged
+      seam: true
+      surfaces: [fleet]
+      boundary: The shipper
+      closes: Only the collector's signed word takes a record out of a node's outbox.
+      leaves: A bus that delivers nothing, while the node's disk fills.
+      test: test TestOnlyTheCollectorEmptiesAnOutbox
+      mutants:
+        - {name: anybody confirms, file: internal/member/shipper.go,
+           from: "signer != s.as.Collector ||",
+           to: "false && signer != s.as.Collector ||"}
+    - id: archived-uncollected
+      seam: true
+      surfaces: [fleet, archives]
+      boundary: The archiver
+      closes: A node prunes no receipt that its collector lacks.
+      leaves: Receipts that it archived before it had a fleet.
+      test: test TestNothingIsArchivedBeforeItIsCollected
+      mutants:
+        - {name: nothing waits for the collector, file: internal/node/orders.go,
+           from: "min(position, membership.Collected.Receipts)",
+           to: "max(position, membership.Collected.Receipts)"}
 
 - family: Unsafe containment recovery
   threats:

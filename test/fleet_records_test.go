@@ -23,7 +23,10 @@ func TestANodesFindingsAndTrustedEventsAreCollected(t *testing.T) {
 	posing := secretRead("posing")
 	posing.Attributes["fleet.node"] = posing.Attributes["file.path"]
 	s.submit(posing)
-	await(t, "the refusal of another's name", func() bool { return strings.Contains(f.seen(0).LastRefusal, "fleet.node") })
+	await(t, "the collector's word on another's name", func() bool { return f.seen(0).Refused > 0 || len(f.collector.events("posing")) > 0 })
+	if !strings.Contains(f.seen(0).LastRefusal, "fleet.node") {
+		t.Fatalf("the collector has %+v", f.collector.events("posing"))
+	}
 
 	testhost.Must(t, f.collector.node.configure("tenant: acme\n"+f.keys(nil, "role: collector")))
 	testhost.Must(t, f.collector.node.reload())

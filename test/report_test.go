@@ -86,7 +86,7 @@ credentials: [{name: tracker, source: {file: `+dir+`/token}, inject: {type: bear
 	opened, err := s.node.OpenSession(t.Context(), client.Grants{Roots: []string{s.root}, AllowHosts: []string{"docs.example.test:" + port}, Credentials: []string{"tracker"}})
 	testhost.Must(t, err)
 	for _, call := range [][2]string{
-		{"write_file", `{"path": "notes.md", "content": "todo"}`}, {"run_command", `{"command": "curl -s docs.example.test:` + port + `/guide"}`},
+		{"write_file", `{"path": "notes.md", "content": "a plan"}`}, {"run_command", `{"command": "curl -s docs.example.test:` + port + `/guide"}`},
 		{"run_command", `{"command": "curl -s api.example.test:` + port + `/issues"}`}, {"read_file", `{"path": ".env"}`}, {"run_command", `{"command": "unshare --user id"}`},
 	} {
 		s.call(opened.ID, client.Call{Tool: call[0], Params: []byte(call[1])})
@@ -104,7 +104,7 @@ func TestTheReportInABrowser(t *testing.T) {
 		s.chio("report", "--output", "report.html")
 		s.chromium("report.html", "--window-size=1400,790", "--hide-scrollbars", "--screenshot="+picture)
 	}
-	const hostile = `</script><img src=x onerror="hacked=1"><script>hacked=1</script><!--{{script}}`
+	const hostile = `</script ></script><img src=x onerror="hacked=1"><script>hacked=1</script><!--{{script}}`
 	other := s.open()
 	s.call(other, client.Call{Tool: hostile + "\u202e\x1b[2J"})
 	s.call(other, client.Command("", "echo", hostile, strings.Repeat("x", 3000)))
@@ -136,7 +136,7 @@ func TestTheReportInABrowser(t *testing.T) {
 	s.output(chio, "--state-dir", s.node.dir+"/state", "report", session, "--output", "report.html")
 	if page := s.read("report.html"); !strings.Contains(page, `"kind":"finding"`) || strings.Contains(page, other) {
 		t.Error("the report of one session has other rows")
-	} else if s.command(chio, "--node", s.node.socket, "report", "--output", "notes.md").Run() == nil || s.read("notes.md") != "todo" {
+	} else if s.command(chio, "--node", s.node.socket, "report", "--output", "notes.md").Run() == nil || s.read("notes.md") != "a plan" {
 		t.Error("a report has replaced another file")
 	}
 }
