@@ -70,7 +70,7 @@ func (r Records) verify(ctx context.Context, view store.View, s standing, terms 
 	}
 	// No key event bounds a side log, so a key that was stolen vouches for none of it.
 	if claimed, _ := keyring.ParseCheckpoint(checkpoint); side && s.history != nil && !s.history.Keeps(claimed.Origin) {
-		terms.Keys, s = Unrevoked(s.history), standing{}
+		terms.Keys, s = unrevoked(s.history), standing{}
 	}
 	w, err := startWalk(&terms, s.history, checkpoint)
 	if err != nil {
@@ -118,8 +118,8 @@ func (t *Terms) beginsWith(history *keyring.History) error {
 	return nil
 }
 
-// Unrevoked returns the keys that have signed, and are not known to be stolen.
-func Unrevoked(history *keyring.History) (keys []keyring.Key) {
+// unrevoked returns the keys that have signed, and are not known to be stolen.
+func unrevoked(history *keyring.History) (keys []keyring.Key) {
 	for _, t := range history.Tenures() {
 		if t.Status == keyring.Active || t.Status == keyring.Retired {
 			keys = append(keys, t.Key)

@@ -18,8 +18,8 @@ import (
 	"unicode/utf8"
 )
 
-// MaxDepth is the deepest nesting of arrays and objects that is accepted.
-const MaxDepth = 128
+// maxDepth is the deepest nesting of arrays and objects that is accepted.
+const maxDepth = 128
 
 // Hash returns the SHA-256 of data as 64 lowercase hex digits.
 func Hash(data []byte) string {
@@ -78,8 +78,8 @@ func (r *reader) take(n int) []byte {
 
 func (r *reader) value(out []byte, depth int) ([]byte, error) {
 	first := r.peek()
-	if (first == '{' || first == '[') && depth == MaxDepth {
-		return nil, fmt.Errorf("JSON is nested more than %d deep", MaxDepth)
+	if (first == '{' || first == '[') && depth == maxDepth {
+		return nil, fmt.Errorf("JSON is nested more than %d deep", maxDepth)
 	}
 	switch first {
 	case '{':

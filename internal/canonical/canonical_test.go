@@ -57,7 +57,7 @@ func TestTransform(t *testing.T) {
 }
 
 func TestAmbiguousTextIsRefused(t *testing.T) {
-	deep := strings.Repeat("[", MaxDepth+1) + strings.Repeat("]", MaxDepth+1)
+	deep := strings.Repeat("[", maxDepth+1) + strings.Repeat("]", maxDepth+1)
 	for input, want := range map[string]string{
 		`{"a":1,"\u0061":2}`: "repeats the key",
 		`"\ud800"`:           "surrogate",
@@ -152,7 +152,7 @@ func TestIsAgreesWithTransform(t *testing.T) {
 		at := random.Intn(len(unusual))
 		agreesWithTransform(t, []byte(unusual[:at]+unusual[random.Intn(len(unusual)):][:random.Intn(2)]+unusual[at+random.Intn(2):]))
 	}
-	for depth := MaxDepth; depth <= MaxDepth+1; depth++ {
+	for depth := maxDepth; depth <= maxDepth+1; depth++ {
 		agreesWithTransform(t, []byte(strings.Repeat("[", depth)+strings.Repeat("]", depth)))
 	}
 }

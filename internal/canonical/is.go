@@ -58,7 +58,7 @@ func stringLength(text []byte) int {
 
 func skipList(text []byte, depth int) (rest []byte, ok bool) {
 	object, closing := text[0] == '{', text[0]+2 // as in ASCII
-	if rest = text[1:]; depth == MaxDepth {
+	if rest = text[1:]; depth == maxDepth {
 		return nil, false
 	} else if len(rest) > 0 && rest[0] == closing {
 		return rest[1:], true
@@ -67,7 +67,7 @@ func skipList(text []byte, depth int) (rest []byte, ok bool) {
 	for first := true; ; first = false {
 		if object {
 			start := rest
-			if rest, ok = skipValue(start, MaxDepth); !ok || start[0] != '"' || len(rest) == 0 || rest[0] != ':' {
+			if rest, ok = skipValue(start, maxDepth); !ok || start[0] != '"' || len(rest) == 0 || rest[0] != ':' {
 				return nil, false
 			}
 			key := start[1 : len(start)-len(rest)-1]

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ErrHeld is returned once the context has ended.
-var ErrHeld = errors.New("another process is using it")
+// errHeld is returned once the context has ended.
+var errHeld = errors.New("another process is using it")
 
 // Exclusive tries at least once.
 func Exclusive(ctx context.Context, path string) (*os.File, error) {
@@ -29,7 +29,7 @@ func take(ctx context.Context, path string, how int) (*os.File, error) {
 		} else if errors.Is(err, unix.EWOULDBLOCK) {
 			select {
 			case <-ctx.Done():
-				err = ErrHeld
+				err = errHeld
 			case <-time.After(5 * time.Millisecond):
 				err = nil
 			}

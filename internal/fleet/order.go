@@ -18,8 +18,8 @@ import (
 	"github.com/chio-node/chio-node/policy"
 )
 
-// MaxOrder bounds one as it is signed. It fits a message of NATS's usual size.
-const MaxOrder = 900 << 10
+// maxOrder bounds one as it is signed. It fits a message of NATS's usual size.
+const maxOrder = 900 << 10
 
 // A Kind says what an order does.
 type Kind string
@@ -114,7 +114,7 @@ func (o Order) Sign(key ed25519.PrivateKey) ([]byte, error) {
 		return nil, err
 	}
 	text, err := canonical.Marshal(signedOrder{body, keyring.KeyOf(key), hex.EncodeToString(ed25519.Sign(key, signedText(o, body)))})
-	if len(text) > MaxOrder {
+	if len(text) > maxOrder {
 		return nil, errors.New("the order is larger than 900 KiB")
 	}
 	return text, err
@@ -123,7 +123,7 @@ func (o Order) Sign(key ed25519.PrivateKey) ([]byte, error) {
 // ReadOrder looks at nothing in an order before a key that it trusts is seen to have signed that.
 func ReadOrder(text []byte, trusts func(keyring.Key) bool) (o Order, err error) {
 	var signed signedOrder
-	if len(text) > MaxOrder {
+	if len(text) > maxOrder {
 		err = errors.New("it is larger than 900 KiB")
 	} else if text, err = canonical.Transform(text); err == nil {
 		err = json.Unmarshal(text, &signed)

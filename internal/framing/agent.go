@@ -19,8 +19,8 @@ const (
 	Heartbeat        Type = "heartbeat"
 )
 
-// MaxName bounds a request's id, and the names of its server and tool.
-const MaxName = 256
+// maxName bounds a request's id, and the names of its server and tool.
+const maxName = 256
 
 // An AgentMessage has all of its other fields if it is a [ToolCallRequest], and else none.
 type AgentMessage struct {
@@ -48,8 +48,8 @@ func ParseAgent(text []byte) (m AgentMessage, err error) {
 		return AgentMessage{}, fmt.Errorf("an agent sends no message of the type %.80q", m.Type)
 	}
 	for name, value := range map[string]*string{"id": &m.ID, "server_id": &m.Server, "tool": &m.Tool} {
-		if json.Unmarshal(members[name], value) != nil || *value == "" || len(*value) > MaxName {
-			return AgentMessage{}, fmt.Errorf("a request's %s must be a string of 1 to %d bytes", name, MaxName)
+		if json.Unmarshal(members[name], value) != nil || *value == "" || len(*value) > maxName {
+			return AgentMessage{}, fmt.Errorf("a request's %s must be a string of 1 to %d bytes", name, maxName)
 		}
 	}
 	if m.Params = members["params"]; m.Params == nil {

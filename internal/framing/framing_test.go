@@ -97,7 +97,7 @@ func TestParseAgent(t *testing.T) {
 		{`"tool":"t"`, `"Tool":"t"`, "tool must be"},
 		{`"tool":"t"`, "\"tool\":\"\xff\"", "UTF-8"},
 		{`"id":"r1"`, `"id":1`, "id must be"},
-		{`"id":"r1"`, `"id":"` + strings.Repeat("a", MaxName+1) + `"`, "id must be"},
+		{`"id":"r1"`, `"id":"` + strings.Repeat("a", maxName+1) + `"`, "id must be"},
 		{`"server_id":"s"`, `"server_id":""`, "server_id must be"},
 		{`"params":{},`, ``, "no params"},
 		{`"capability_token"`, `"token"`, "not a capability token"},

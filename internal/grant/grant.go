@@ -22,8 +22,8 @@ import (
 // Schema is signed with the rest, so that no other signed document passes for a grant.
 const Schema = "chio-node.broker-grant.v1"
 
-// MaxSize bounds a grant's file.
-const MaxSize = 64 << 10
+// maxSize bounds a grant's file.
+const maxSize = 64 << 10
 
 // A Grant is a pin with its signature, which covers the canonical JSON of all else.
 type Grant struct {
@@ -39,7 +39,7 @@ func Sign(pin broker.Pin, key ed25519.PrivateKey) (Grant, error) {
 	body, err := canonical.Marshal(g)
 	if err != nil {
 		return Grant{}, err
-	} else if len(body) > MaxSize/2 {
+	} else if len(body) > maxSize/2 {
 		return Grant{}, errors.New("the grant would be larger than 32 KiB")
 	}
 	g.Signature = hex.EncodeToString(ed25519.Sign(key, body))
@@ -53,7 +53,7 @@ func Read(path string, trusted ed25519.PublicKey) (broker.Pin, error) {
 		return broker.Pin{}, err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), MaxSize+1))
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxSize+1))
 	if err != nil {
 		return broker.Pin{}, err
 	}
@@ -66,7 +66,7 @@ func Read(path string, trusted ed25519.PublicKey) (broker.Pin, error) {
 
 // Parse is like [Read] for a file that is in memory.
 func Parse(text []byte, trusted ed25519.PublicKey) (broker.Pin, error) {
-	if len(text) > MaxSize {
+	if len(text) > maxSize {
 		return broker.Pin{}, errors.New("it is larger than 64 KiB")
 	}
 	var g Grant

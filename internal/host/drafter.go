@@ -62,7 +62,7 @@ func (h *Host) draft(ctx context.Context, c *Caller, asked *client.Grants) (*pla
 		if grants.Draft = nil; !reflect.ValueOf(grants).IsZero() {
 			return nil, errors.New("a draft takes the place of all other grants")
 		}
-		return &d, ParseDraft(text, &d)
+		return &d, parseDraft(text, &d)
 	}
 	if grants.Dir == "" && len(grants.Roots)+len(grants.Read) > 0 {
 		grants.Dir = slices.Concat(grants.Roots, grants.Read)[0]
@@ -85,8 +85,8 @@ func (h *Host) draft(ctx context.Context, c *Caller, asked *client.Grants) (*pla
 	return answer.Draft, nil
 }
 
-// ParseDraft refuses one with a part that this version would pass over.
-func ParseDraft(text []byte, d *planner.Draft) error {
+// parseDraft refuses one with a part that this version would pass over.
+func parseDraft(text []byte, d *planner.Draft) error {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(d); err != nil {

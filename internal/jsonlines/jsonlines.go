@@ -12,10 +12,10 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxSize bounds a line.
-const MaxSize = 1 << 20
+// maxSize bounds a line.
+const maxSize = 1 << 20
 
-// ErrTooLong is that of a line past [MaxSize].
+// ErrTooLong is that of a line past 1 MiB.
 var ErrTooLong = errors.New("the line is longer than 1 MiB")
 
 // A Line has no line break. One with an error other than [ErrTooLong] is the last.
@@ -38,7 +38,7 @@ func Read(from io.Reader) iter.Seq[Line] {
 			} else if !indented {
 				value = Line{Number: number}
 			}
-			if value.Text = append(value.Text, text...); len(value.Text) > MaxSize || value.Err != nil {
+			if value.Text = append(value.Text, text...); len(value.Text) > maxSize || value.Err != nil {
 				value.Text, value.Err = nil, ErrTooLong
 			}
 			indented = err == nil && (string(text) == "{" || indented && string(text) != "}")
@@ -53,12 +53,12 @@ func Read(from io.Reader) iter.Seq[Line] {
 func readLine(reader *bufio.Reader) (line []byte, _ error) {
 	for {
 		piece, err := reader.ReadSlice('\n')
-		if len(line) <= MaxSize {
+		if len(line) <= maxSize {
 			line = append(line, piece...)
 		}
 		if errors.Is(err, bufio.ErrBufferFull) {
 			continue
-		} else if len(line) > MaxSize {
+		} else if len(line) > maxSize {
 			return line, err
 		}
 		return bytes.TrimRight(line, " \t\r\n"), err

@@ -19,7 +19,7 @@ func TestEachValueKeepsTheNumberOfItsLine(t *testing.T) {
 			number := strings.Count(text, "\n") + 1
 			switch random.IntN(30) {
 			case 0:
-				text, want = text+strings.Repeat("x", MaxSize+1)+end, append(want, fmt.Sprint(number, " ", ErrTooLong))
+				text, want = text+strings.Repeat("x", maxSize+1)+end, append(want, fmt.Sprint(number, " ", ErrTooLong))
 			case 1, 2, 3, 4, 5:
 				text += end
 			case 6, 7, 8, 9:

@@ -96,7 +96,7 @@ func TestTokensOutliveARotationButNoRevocation(t *testing.T) {
 	if err != nil || heir.Issuer != capability.KeyOf(engine.keeper.Signer()) {
 		t.Errorf("its heir is issued by %s, %v", heir.Issuer, err)
 	}
-	engine.now = func() time.Time { return time.Now().Add(LentFor) }
+	engine.now = func() time.Time { return time.Now().Add(lentFor) }
 	expect("later", true, false)
 	_, err = engine.keeper.ChangeKeys(t.Context(), client.KeyOrder{Kind: keyring.Revoke, Key: keyring.KeyOf(old)})
 	testhost.Must(t, err)

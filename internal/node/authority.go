@@ -96,8 +96,8 @@ func (e *Engine) Verifier(ctx context.Context) (capability.Verifier, error) {
 	return capability.Verifier{Vouch: vouch, Revoked: revoked}, nil
 }
 
-// LentFor is the life of a token from [Engine.Lend].
-const LentFor = 15 * time.Minute
+// lentFor is the life of a token from [Engine.Lend].
+const lentFor = 15 * time.Minute
 
 // Tenure returns that of one of the engine's keys, or one without a status.
 func (e *Engine) Tenure(ctx context.Context, key capability.Key) (tenure keyring.Tenure, _ error) {
@@ -119,7 +119,7 @@ func (e *Engine) vouch(ctx context.Context, t *capability.Token) error {
 		return err
 	case tenure.Status != keyring.Retired:
 		return errors.New("that key is " + cmp.Or(string(tenure.Status), "not this state directory's"))
-	case e.now().Before(time.Unix(tenure.Since, 0).Add(LentFor)):
+	case e.now().Before(time.Unix(tenure.Since, 0).Add(lentFor)):
 		return nil
 	}
 	kept, found, err := e.captures.Token(ctx, t.ID)
@@ -154,7 +154,7 @@ func (e *Engine) Lend(ctx context.Context, scope capability.Scope) (capability.T
 	if err != nil {
 		return capability.Token{}, err
 	}
-	return capability.Issue(key, capability.KeyOf(key), scope, e.now(), e.now().Add(LentFor))
+	return capability.Issue(key, capability.KeyOf(key), scope, e.now(), e.now().Add(lentFor))
 }
 
 // Delegate is like Issue for part of a token that is in force. A nil holder is the engine.

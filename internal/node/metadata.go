@@ -172,7 +172,7 @@ func describeExecution(result *cage.Result) *Execution {
 		Decoys: result.Baits, Refusals: result.Refusals, Evictions: result.Evictions[:min(len(result.Evictions), maxEvictions)],
 	}
 	if result.Signal != 0 {
-		e.Signal = SignalName(result.Signal)
+		e.Signal = signalName(result.Signal)
 	}
 	return e
 }

@@ -36,7 +36,7 @@ func ExitStatus(result *cage.Result) int {
 	return StatusFailed
 }
 
-// SignalName returns a name such as SIGTERM, or the number of a signal without one.
-func SignalName(signal syscall.Signal) string {
+// signalName returns a name such as SIGTERM, or the number of a signal without one.
+func signalName(signal syscall.Signal) string {
 	return cmp.Or(unix.SignalName(signal), strconv.Itoa(int(signal)))
 }

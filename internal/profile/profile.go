@@ -15,8 +15,8 @@ import (
 	"github.com/chio-node/chio-node/internal/yamlfile"
 )
 
-// Default is the profile on which every run builds.
-const Default = "default"
+// defaultName is the profile on which every run builds.
+const defaultName = "default"
 
 // maxProfiles bounds how many one run composes.
 const maxProfiles = 100
@@ -159,7 +159,7 @@ func (l Library) Compose(references []string, dir string) ([]Profile, error) {
 		finished[identity], composed = true, append(composed, p)
 		return nil
 	}
-	for _, reference := range append([]string{Default}, references...) {
+	for _, reference := range append([]string{defaultName}, references...) {
 		if err := add(reference, dir); err != nil {
 			return nil, err
 		}

@@ -10,9 +10,9 @@ import (
 	"github.com/chio-node/chio-node/internal/canonical"
 )
 
-// MaxText is the longest text that is kept. A longer one is replaced by its
+// maxText is the longest text that is kept. A longer one is replaced by its
 // size and hash.
-const MaxText = 16 << 10
+const maxText = 16 << 10
 
 const assigned = `['"]?\s*[:=]\s*['"]?`
 
@@ -40,7 +40,7 @@ var patterns = []Pattern{
 // Text returns text fit for a receipt: secrets are replaced by the name of
 // their kind, bulk by its hash, and bytes that are not UTF-8 by U+FFFD.
 func Text(text string) string {
-	if len(text) > MaxText {
+	if len(text) > maxText {
 		return fmt.Sprintf("[%d bytes, sha256 %s]", len(text), canonical.Hash([]byte(text)))
 	}
 	text, _ = Replace(patterns, strings.ToValidUTF8(text, string(utf8.RuneError)))

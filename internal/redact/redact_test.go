@@ -29,7 +29,7 @@ func TestSecretsAreReplaced(t *testing.T) {
 func TestOrdinaryTextIsKept(t *testing.T) {
 	for _, text := range []string{
 		"go test ./internal/secret/...", "https://example.test:8443/a@b", "cat /etc/passwd", "PWD=/srv/work/app",
-		"task-list", strings.Repeat("a", MaxText),
+		"task-list", strings.Repeat("a", maxText),
 	} {
 		if got := Text(text); got != text {
 			t.Errorf("%.40q became %.80q", text, got)
@@ -38,7 +38,7 @@ func TestOrdinaryTextIsKept(t *testing.T) {
 }
 
 func TestBulkIsSummarised(t *testing.T) {
-	if got := Text(strings.Repeat("a", MaxText+1)); !strings.HasPrefix(got, "[16385 bytes, sha256 ") {
+	if got := Text(strings.Repeat("a", maxText+1)); !strings.HasPrefix(got, "[16385 bytes, sha256 ") {
 		t.Errorf("got %.80q", got)
 	}
 }

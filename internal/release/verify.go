@@ -12,13 +12,13 @@ import (
 	"github.com/chio-node/chio-node/keyring"
 )
 
-// ErrDevelopment is returned by a program that was not built as a release.
-var ErrDevelopment = errors.New("this is a development build, which no release vouches for")
+// errDevelopment is returned by a program that was not built as a release.
+var errDevelopment = errors.New("this is a development build, which no release vouches for")
 
 // CheckBuild fails in one.
 func CheckBuild() error {
 	if stamp == "" {
-		return ErrDevelopment
+		return errDevelopment
 	}
 	return nil
 }

@@ -31,8 +31,8 @@ type Request struct {
 	ID, Digest, CallID string
 }
 
-// ErrRepeated is returned for a request whose id is bound already.
-var ErrRepeated = errors.New("the request id has been used")
+// errRepeated is returned for a request whose id is bound already.
+var errRepeated = errors.New("the request id has been used")
 
 const insertRequest = "INSERT OR IGNORE INTO requests VALUES (?, ?, ?, ?)"
 
@@ -57,7 +57,7 @@ func (c *Captures) AddRequest(ctx context.Context, r Request, draft []byte) (Cap
 		return err
 	})
 	if err == nil && repeated {
-		err = ErrRepeated
+		err = errRepeated
 	}
 	return capture, err
 }

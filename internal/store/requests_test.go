@@ -55,7 +55,7 @@ func TestOfRivalsForARequestIDOneIsCaptured(t *testing.T) {
 		rivals.Go(func() {
 			if _, err := handles[i%2].AddRequest(t.Context(), Request{UID: i % 5, ID: "a", CallID: fmt.Sprint(i)}, []byte("{}")); err == nil {
 				won.Add(1)
-			} else if !errors.Is(err, ErrRepeated) {
+			} else if !errors.Is(err, errRepeated) {
 				t.Error(err)
 			}
 		})
