@@ -33,7 +33,11 @@ func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 
 // Main runs a command, and returns the process's exit status.
 func Main(args []string) int {
-	root := Root()
+	// To declare all other commands would take a millisecond of a launch.
+	root, g := runRoot()
+	if len(args) == 0 || args[0] != "run" {
+		addOthers(root, g)
+	}
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(context.Background())
 	if status, ok := errors.AsType[exitStatus](err); ok || err == nil {
@@ -48,6 +52,13 @@ func Main(args []string) int {
 
 // Root returns the tree of commands.
 func Root() *cobra.Command {
+	root, g := runRoot()
+	addOthers(root, g)
+	return root
+}
+
+// runRoot returns a tree that has only run.
+func runRoot() (*cobra.Command, *globals) {
 	g := &globals{}
 	root := &cobra.Command{
 		Use:   "chio",
@@ -64,13 +75,17 @@ func Root() *cobra.Command {
 	flags.StringVar(&g.overrides.ReceiptDB, "receipt-db", "", "receipt database `FILE` (default receipts.db in the state directory)")
 	flags.StringVar(&g.node, "node", "", "a node's `SOCKET`, or none to work without one (default $CHIO_NODE, else /run/chio/node.sock if you may use it)")
 	flags.BoolVar(&g.json, "json", false, "print JSON")
-	root.AddCommand(runCommand(g), whyCommand(g), checkCommand(g), policyCommand(g), capabilityCommand(g), doctorCommand(g), receiptCommand(g), keyCommand(g),
+	root.AddCommand(runCommand(g))
+	return root, g
+}
+
+func addOthers(root *cobra.Command, g *globals) {
+	root.AddCommand(whyCommand(g), checkCommand(g), policyCommand(g), capabilityCommand(g), doctorCommand(g), receiptCommand(g), keyCommand(g),
 		homeCommand(g), cacheCommand(g), profileCommand(g), brokerCommand(g), securityCommand(g),
 		sessionCommand(g), mcpCommand(g), approvalCommand(g), reconcileCommand(g), statusCommand(g),
 		eventCommand(g), ruleCommand(g), findingCommand(g), containCommand(g), flowCommand(g), decoyCommand(g),
 		guardCommand(g), providerCommand(g), newCommand(), fleetCommand(g), reportCommand(g), releaseCommand(g),
 		witnessCommand(g), backupCommand(g), restoreCommand(g), upkeepCommand(g))
-	return root
 }
 
 // group returns a command that only holds others. Unlike cobra's own, it fails on

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -44,6 +45,7 @@ The exit status is 0 only if all hold.`,
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			ctx, v := command.Context(), &verification{g: g, bar: newBar("verifying")}
 			defer v.bar.clear()
+			debug.SetGCPercent(400) // little of what it reads stays, so it would collect all the time
 			if v.terms, err = trust.terms(); err != nil {
 				return err
 			} else if v.terms.Progress = v.bar.show; len(args) == 0 || !keyed(&v.terms) {
