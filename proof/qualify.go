@@ -32,6 +32,7 @@ func slowGates() []release.Gate {
 		{Name: "mutants", Command: "go run ./proof mutate-afresh"},
 		{Name: "race", Command: "make race"},
 		{Name: "fuzz", Command: "proof/fuzz " + printable.Word(cmp.Or(os.Getenv("FUZZTIME"), "2m"))},
+		{Name: "kernels", Command: "test/guest/image dist/guest && test/guest/run dist/guest " + qualificationDir + "/kernels selftest"},
 		{Name: "reproducible", Command: "proof/reproduce"},
 	}
 }
