@@ -115,6 +115,9 @@ func TestAQualificationKeepsHowEachGateEnded(t *testing.T) {
 		t.Error(got)
 	}
 	testhost.Must(t, qualify(t.Context(), root, gates[:1], nil))
+	if err := qualify(t.Context(), root, gates[:1], []string{"misspelt"}); err == nil || !strings.Contains(err.Error(), `"misspelt"`) {
+		t.Errorf("a gate that does not exist: %v", err)
+	}
 	if qualify(t.Context(), root, []release.Gate{{Name: "meddling", Command: "touch source"}}, nil) == nil {
 		t.Error("a gate has passed on another source than the commit")
 	}

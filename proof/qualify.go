@@ -61,6 +61,11 @@ func checkout(ctx context.Context, root string) (source release.Source, committe
 
 // qualify runs the named gates, or else all. What the others have shown of the same commit stays.
 func qualify(ctx context.Context, root string, gates []release.Gate, named []string) error {
+	for _, name := range named {
+		if !slices.ContainsFunc(gates, func(g release.Gate) bool { return g.Name == name }) {
+			return fmt.Errorf("no gate is named %q: docs/releases.md lists them", name)
+		}
+	}
 	source, _, err := checkout(ctx, root)
 	file := filepath.Join(root, qualificationFile)
 	earlier, readErr := readJSON[release.Qualification](file)
