@@ -63,7 +63,7 @@ install: build man
 	test -e $(DESTDIR)/etc/chio/node.yaml || install -D -m 644 -t $(DESTDIR)/etc/chio packaging/node.yaml
 
 package: man
-	rm -rf dist/packages
-	for arch in $(ARCHES); do \
-		GOARCH=$$arch go build $(PACKAGEFLAGS) -ldflags='-s -w $(STAMP)' -o dist/$$arch/ ./cmd/... && packaging/build $$arch || exit; \
-	done
+	rm -rf dist/packages && mkdir dist/packages
+	for arch in $(ARCHES); do GOARCH=$$arch go build $(PACKAGEFLAGS) -ldflags='-s -w $(STAMP)' -o dist/$$arch/ ./cmd/... || exit; done
+	packaging/notices $(ARCHES:%=dist/%/*) >dist/packages/NOTICES
+	for arch in $(ARCHES); do packaging/build $$arch || exit; done

@@ -32,6 +32,7 @@ contents:
   - {src: dist/share/zsh/site-functions/*, dst: /usr/share/zsh/vendor-completions/, file_info: *readable, packager: deb}
   - {src: dist/share/zsh/site-functions/*, dst: /usr/share/zsh/site-functions/, file_info: *readable, packager: rpm}
   - {src: docs/*.md, dst: /usr/share/doc/chio-node/, file_info: *readable}
+  - {src: dist/packages/NOTICES, dst: /usr/share/doc/chio-node/NOTICES, file_info: *readable}
   - {dst: /usr/share/doc/chio-node, type: dir}
   - {src: LICENSE, dst: /usr/share/doc/chio-node/copyright, file_info: *readable, packager: deb}
   - {src: LICENSE, dst: /usr/share/doc/chio-node/LICENSE, type: license, file_info: *readable, packager: rpm}

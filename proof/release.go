@@ -20,7 +20,7 @@ import (
 
 const releaseDir = "dist/release"
 
-// build fills the release's directory with all that is reproducible: binaries, packages and the SBOM.
+// build fills the release's directory with all that is reproducible: binaries, packages, notices and the SBOM.
 func build(ctx context.Context) error {
 	source, committed, err := checkout(ctx, ".")
 	if err != nil {
@@ -48,9 +48,12 @@ func build(ctx context.Context) error {
 
 // makeRelease signs nothing unless this commit is qualified, and its binary passes the selftest here.
 func makeRelease(ctx context.Context, keyFile string) error {
+	if keyFile == "" {
+		return errors.New("name the file that 'chio release keygen' wrote, as in make release KEY=FILE")
+	}
 	key, err := store.ReadKey(keyFile)
 	if err != nil {
-		return fmt.Errorf("name the file that 'chio release keygen' wrote, as in make release KEY=FILE: %w", err)
+		return err
 	}
 	source, _, err := checkout(ctx, ".")
 	if err != nil {
