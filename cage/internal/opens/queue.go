@@ -28,12 +28,16 @@ func (q *queue) start(fd int, take func() int) {
 	raw, _ := q.file.SyscallConn() // the file is open
 	go func() {
 		var last time.Time
+		var streak int
 		_ = raw.Read(func(uintptr) (done bool) {
 			// To be woken takes longer than a tool in a burst takes to its next open.
-			for inBurst := false; ; {
+			for {
 				if q.takeSome() {
-					inBurst, last = time.Since(last) < burstGap && runtime.NumCPU() > 1, time.Now()
-				} else if !inBurst || time.Since(last) > burstWait {
+					if streak++; time.Since(last) > burstGap {
+						streak = 0
+					}
+					last = time.Now()
+				} else if streak < burstLength || time.Since(last) > burstWait || runtime.NumCPU() == 1 {
 					return false
 				}
 			}
@@ -41,8 +45,9 @@ func (q *queue) start(fd int, take func() int) {
 	}()
 }
 
-// Events that are less than burstGap apart make a burst, in which the next is polled for during burstWait.
-const burstGap, burstWait = 200 * time.Microsecond, 60 * time.Microsecond
+// A burst is burstLength events, each within burstGap of the last. Its next is polled for during burstWait.
+// To poll after fewer would take a core from a compiler, which opens a few files and then computes.
+const burstLength, burstGap, burstWait = 32, 200 * time.Microsecond, 60 * time.Microsecond
 
 func (q *queue) takeSome() bool {
 	q.mu.Lock()
