@@ -5,9 +5,9 @@ export CGO_ENABLED = 0
 
 # No cage can be made within a cage, and the tests of broker and test do little else. Nor has it a network,
 # so the packages that need modules which building chio does not fetch are left out too.
-CAGED = ./broker/internal/... ./cage/... ./capability/... ./ingress/... ./internal/... ./keyring/... ./policy/... ./receipt/... ./systemd/... ./temporal/...
 UNFETCHED = %/bus %/collector %/daemon %/mcp %/member
-PACKAGES = $(if $(CHIO_CAGE),$(filter-out $(UNFETCHED),$(shell go list -e -find $(CAGED))),./...)
+CAGED = broker/internal cage capability ingress $(filter-out $(UNFETCHED),$(wildcard internal/*)) keyring policy receipt systemd temporal
+PACKAGES = $(if $(CHIO_CAGE),$(CAGED:%=./%/...),./...)
 
 .PHONY: build test bench lint generate man install package race mutate qualify release
 
