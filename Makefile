@@ -38,6 +38,9 @@ release:
 
 # This and generate need libseccomp's headers. generate also needs clang, llvm and libbpf's.
 # Only the seccomp generator is checked with cgo, which would have all else compiled twice.
+# The linter caches findings with the paths of the checkout that had them first, and overlooks
+# their nolint comments once that is gone. So each checkout has its own cache.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/dist/lint
 lint:
 	go vet -tags generate ./...
 	golangci-lint run
