@@ -3,6 +3,7 @@
 package testhost
 
 import (
+	"fmt"
 	"net"
 	"os"
 	"slices"
@@ -28,10 +29,15 @@ func NeedRoot(t testing.TB) {
 	}
 }
 
-// CanLimit reports whether systemd runs here, with the cgroup v2 controllers.
+// CanLimit reports whether a systemd runs for this user, with the cgroup v2 controllers.
+// An ordinary user has one only when logged in, and not under su or in a service.
 func CanLimit() bool {
+	manager := "/run/systemd/system"
+	if uid := os.Geteuid(); uid != 0 {
+		manager = fmt.Sprintf("/run/user/%d/bus", uid)
+	}
 	available, _ := cgroup.Available()
-	_, err := os.Stat("/run/systemd/system")
+	_, err := os.Stat(manager)
 	return err == nil && slices.Contains(available, "memory") && slices.Contains(available, "pids")
 }
 
