@@ -1,6 +1,8 @@
 PREFIX ?= /usr/local
 ARCHES ?= amd64 arm64
 PACKAGEFLAGS ?= -trimpath -buildvcs=auto
+# The end-to-end tests are one package, for which Go's ten minutes are too few on a slow machine.
+TESTFLAGS ?= -timeout 2h
 export CGO_ENABLED = 0
 
 # No cage can be made within a cage, and the tests of broker and test do little else. Nor has it a network,

@@ -76,8 +76,9 @@ func TestEachFindingAndPlanComesOnceThroughKills(t *testing.T) {
 		}
 		return err
 	}
-	for range 40 {
-		killer := time.AfterFunc(time.Duration(random.IntN(120_000))*time.Microsecond, func() { _ = s.node.process.Process.Kill() })
+	// On a slow machine the node gets further and longer lives, until it has taken pairs enough to judge.
+	for life := 0; life < 40 || life < 80 && pairs < 40; life++ {
+		killer := time.AfterFunc(time.Duration(random.IntN(120_000*max(1, life-38)))*time.Microsecond, func() { _ = s.node.process.Process.Kill() })
 		for ; send() == nil; pairs++ {
 			time.Sleep(time.Duration(random.IntN(8)) * time.Millisecond)
 			unacknowledged = [][]byte{s.line(secretRead(strconv.Itoa(pairs))), s.line(secretRead(strconv.Itoa(pairs)))}
