@@ -24,10 +24,11 @@ import (
 func TestAFloodOfBadEventsWritesNothingAndStarvesNobody(t *testing.T) {
 	s := newWatch(t, "", starterRules)
 	forged := bytes.Repeat(bytes.Replace(s.line(secretRead("a")), []byte("/secrets/db"), []byte("/secrets/bd"), 1), 300)
-	files := func() (all []byte) {
+	files := func() map[string]string {
+		all := map[string]string{}
 		for _, name := range []string{"state/security.db", "state/security.db-wal", "state/receipts.db-wal", "log"} {
 			text, _ := os.ReadFile(s.node.dir + "/" + name)
-			all = append(all, text...)
+			all[name] = string(text)
 		}
 		return all
 	}
@@ -47,8 +48,11 @@ func TestAFloodOfBadEventsWritesNothingAndStarvesNobody(t *testing.T) {
 			}
 		})
 	}
-	if await(t, "the flood", func() bool { return batches.Load() >= 32 }); !bytes.Equal(files(), before) {
-		t.Error("the flood has changed a file")
+	await(t, "the flood", func() bool { return batches.Load() >= 32 })
+	for name, text := range files() {
+		if text != before[name] {
+			t.Errorf("the flood has changed %s from %d bytes to %d", name, len(before[name]), len(text))
+		}
 	}
 	for range 10 {
 		s.submit(secretRead("good"))

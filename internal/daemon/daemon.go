@@ -136,8 +136,9 @@ func (d *daemon) serve(ctx context.Context, listener *net.UnixListener, reloads 
 	}
 	server, failed := api.New(d.current.Load(), d.log), make(chan error, 1)
 	d.fleet.Load().offer(server)
-	go func() { failed <- server.Serve(lent) }()
+	// The socket queues callers already, and this line goes before all that they cause.
 	d.log.Info("ready", "socket", d.settings.Socket, "version", release.Version())
+	go func() { failed <- server.Serve(lent) }()
 	d.told(systemd.Ready(d.status()))
 	for stopping := false; !stopping; {
 		select {
