@@ -218,14 +218,16 @@ func TestAFrozenSessionAndItsPlanAfterACrash(t *testing.T) {
 	s.lift(plan.ID)
 	grows("suspect", 5)
 
-	// What is thawed by hand is frozen again.
-	s.contain(session, client.SuspendSession)
+	// What is thawed by hand is frozen again. The node may see it thawed and record that, so the crash gets a plan of its own.
+	plan = s.contain(session, client.SuspendSession)
 	testhost.Write(t, group+"/cgroup.freeze", "0")
 	await(t, "the freezer", func() bool {
 		events, _ := os.ReadFile(group + "/cgroup.events")
 		return strings.Contains(string(events), "frozen 1")
 	})
+	s.lift(plan.ID)
 
+	s.contain(session, client.SuspendSession)
 	lasting := s.contain(neighbour, client.RestrictEgress, client.FreezeIssuance)
 	left, err := remains.Descendants(s.node.process.Process.Pid)
 	testhost.Must(t, err)

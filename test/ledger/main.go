@@ -83,7 +83,7 @@ func (l *ledger) verdict() (passed int, failures []string) {
 		if l.passed[name] {
 			passed++
 		} else {
-			failures = append(failures, name+" was skipped everywhere")
+			failures = append(failures, name+" passed nowhere")
 		}
 	}
 	return passed, failures
