@@ -100,6 +100,8 @@ func furnish(env *testscript.Env, caged bool) error {
 	for name, inHome := range map[string]string{"PYENV_ROOT": ".pyenv", "RUSTUP_HOME": ".rustup"} {
 		env.Setenv(name, cmp.Or(os.Getenv(name), filepath.Join(os.Getenv("HOME"), inHome)))
 	}
+	// A script that has no need to compile the standard library may use their build cache too.
+	env.Setenv("WARM_GOCACHE", cmp.Or(os.Getenv("GOCACHE"), filepath.Join(os.Getenv("HOME"), ".cache/go-build")))
 	prefix := ""
 	if caged {
 		prefix = "chio run -- "
