@@ -2,6 +2,7 @@ package custody
 
 import (
 	"bytes"
+	"context"
 	"crypto/ed25519"
 	"database/sql"
 	"errors"
@@ -134,6 +135,32 @@ func TestNoReceiptIsLostInARotation(t *testing.T) {
 	writing.Wait()
 	if report, err := audit.Directory(t.Context(), &settings, audit.Terms{}); err != nil || report.Verified != writers*each || report.Events != 1+2*writers*each/10 {
 		t.Errorf("%+v, %v", report, err)
+	}
+}
+
+// An interlude lets something happen just before the first query that could be cancelled.
+type interlude struct {
+	context.Context //nolint:containedctx // It is one.
+	once            func()
+}
+
+func (i interlude) Done() <-chan struct{} {
+	i.once()
+	return i.Context.Done()
+}
+
+func TestAKeyThatEndsWhileItIsFetchedGivesWayToTheNext(t *testing.T) {
+	settings := settingsIn(t.TempDir())
+	rival, starting := must(Open(t.Context(), settings)), must(OpenRing(t.Context(), &settings))
+	defer rival.Close()
+	defer starting.Close()
+	first := rival.Known().Active()
+	key, err := starting.Active(interlude{t.Context(), sync.OnceFunc(func() {
+		must(rival.ChangeKeys(t.Context(), client.KeyOrder{Kind: keyring.Rotate}))
+	})})
+	testhost.Must(t, err)
+	if next := rival.Known().Active(); next == first || keyring.KeyOf(key) != next || !starting.Signer().Equal(key) {
+		t.Errorf("it signs with %s, after a rotation from %s to %s", keyring.KeyOf(key), first, next)
 	}
 }
 

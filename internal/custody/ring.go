@@ -89,10 +89,18 @@ func (r *Ring) Known() *keyring.History { return r.history.Load() }
 // Active returns the key that signs now.
 func (r *Ring) Active(ctx context.Context) (ed25519.PrivateKey, error) {
 	history, err := r.Current(ctx)
-	if err != nil {
-		return nil, err
+	for err == nil {
+		active := history.Active()
+		key, missing := r.Private(ctx, active)
+		if missing == nil {
+			return key, nil
+		}
+		// Another process may have rotated since the history was read, which destroys the key.
+		if history, err = r.Current(ctx); err == nil && history.Active() == active {
+			return nil, missing
+		}
 	}
-	return r.Private(ctx, history.Active())
+	return nil, err
 }
 
 // Signer is like [Ring.Active] at no cost, once that has succeeded. Another process may have rotated since.
