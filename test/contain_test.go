@@ -171,6 +171,10 @@ func TestAControlIsReportedAsTheKernelHasIt(t *testing.T) {
 	testhost.Must(t, link.RawDetachProgram(link.RawDetachProgramOptions{Target: group, Program: ours, Attach: ebpf.AttachCGroupInetEgress}))
 	await(t, "the program to be back", func() bool { return len(attached()) == 1 })
 
+	// The node may have seen it gone and recorded that, so what follows has a plan of its own.
+	s.lift(plan.ID)
+	plan = s.contain(session)
+
 	// One that the node cannot detach keeps the plan from being lifted.
 	stuck, err := ebpf.NewProgram(&ebpf.ProgramSpec{Type: ebpf.CGroupSKB, Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()}})
 	testhost.Must(t, err)
