@@ -2,7 +2,6 @@ package test
 
 import (
 	"fmt"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -29,11 +28,7 @@ done
 func TestInteractiveAgent(t *testing.T) {
 	t.Parallel()
 	d := newDesk(t)
-	for _, tool := range []string{"/usr/bin/npm", "/usr/bin/curl"} {
-		if _, err := exec.LookPath(tool); err != nil {
-			t.Skip("it needs " + tool)
-		}
-	}
+	testhost.NeedPrograms(t, "/usr/bin/npm", "/usr/bin/curl")
 	authority, err := receiver.NewAuthority("*.example.test")
 	testhost.Must(t, err)
 	server, err := receiver.Start(receiver.Options{Authority: authority}, site(d.base).ServeHTTP)

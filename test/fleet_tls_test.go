@@ -2,7 +2,6 @@ package test
 
 import (
 	"fmt"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -41,9 +40,7 @@ func (d *desk) operate() string {
 
 func TestAFleetOverTLSWithCredentials(t *testing.T) {
 	t.Parallel()
-	if _, err := exec.LookPath("openssl"); err != nil {
-		t.Skip(err)
-	}
+	testhost.NeedPrograms(t, "openssl")
 	d := newDesk(t)
 	cert, key := d.base+"/cert.pem", d.base+"/key.pem"
 	d.output("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=bus", "-addext", "subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key)

@@ -18,6 +18,7 @@ func (d *desk) litewitness(logs string) *cosigner {
 	if tools == "" {
 		d.Skip("CHIO_TEST_TORCHWOOD names no directory with litewitness and witnessctl")
 	}
+	testhost.NeedPrograms(d, "ssh-agent", "ssh-add", "ssh-keygen", "curl")
 	start := func(log string, argv ...string) {
 		file, err := os.Create(log)
 		testhost.Must(d, err)

@@ -27,9 +27,7 @@ type natsServer struct {
 // startNATS makes a cluster of more than one. Each has some more of its configuration.
 func startNATS(t testing.TB, count int, more string) (servers []*natsServer) {
 	t.Helper()
-	if _, err := exec.LookPath("nats-server"); err != nil {
-		t.Skip("it needs nats-server")
-	}
+	testhost.NeedPrograms(t, "nats-server")
 	dir, routes := testhost.Dir(t), make([]string, count)
 	for i := range routes {
 		routes[i] = fmt.Sprint("127.0.0.1:", testhost.FreePort(t))

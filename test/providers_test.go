@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -74,9 +73,7 @@ func TestEachProvidersCallsGetTheSameVerdicts(t *testing.T) {
 
 func TestTheExampleAgentLoop(t *testing.T) {
 	t.Parallel()
-	if _, err := exec.LookPath("/usr/bin/python3"); err != nil {
-		t.Skip(err)
-	}
+	testhost.NeedPrograms(t, "/usr/bin/python3")
 	s := newStation(t, "policy: builtin:default")
 	// The model makes two calls, and then repeats what it is told of them.
 	model := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -72,9 +72,7 @@ func (d *desk) browse() (seen map[string]string) {
 // anAgentsDay returns a node in one of whose sessions each kind of thing has happened.
 func anAgentsDay(t *testing.T) (s *station, session string) {
 	t.Helper()
-	if _, err := exec.LookPath("curl"); err != nil {
-		t.Skip(err)
-	}
+	testhost.NeedPrograms(t, "curl")
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "[]") }))
 	t.Cleanup(site.Close)
 	_, port, _ := strings.Cut(site.Listener.Addr().String(), ":")

@@ -2,7 +2,6 @@ package test
 
 import (
 	"os"
-	"os/exec"
 	"strings"
 	"sync"
 	"testing"
@@ -153,9 +152,7 @@ func TestAToolCannotChangeTheCallersModes(t *testing.T) {
 }
 
 func TestAToolCannotTypeIntoTheCallersShell(t *testing.T) {
-	if _, err := exec.LookPath("/usr/bin/python3"); err != nil {
-		t.Skip(err)
-	}
+	testhost.NeedPrograms(t, "/usr/bin/python3")
 	c := newConsole(newDesk(t), []string{chio, "run"})
 	c.script(`
 import fcntl, termios

@@ -10,9 +10,7 @@ import (
 )
 
 func TestParsingAgreesWithGit(t *testing.T) {
-	if _, err := exec.LookPath("git"); err != nil {
-		t.Skip(err)
-	}
+	testhost.NeedPrograms(t, "git")
 	random := rand.New(rand.NewPCG(1, 1))
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 	for range 20 {

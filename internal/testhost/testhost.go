@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"os/exec"
 	"slices"
 	"testing"
 
@@ -18,6 +19,16 @@ func NeedCage(t testing.TB) {
 	t.Helper()
 	if os.Getenv("CHIO_CAGE") != "" {
 		t.Skip("no cage can be made within a cage")
+	}
+}
+
+// NeedPrograms skips a test unless all of them are installed.
+func NeedPrograms(t testing.TB, programs ...string) {
+	t.Helper()
+	for _, program := range programs {
+		if _, err := exec.LookPath(program); err != nil {
+			t.Skip(err)
+		}
 	}
 }
 

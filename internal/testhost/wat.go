@@ -9,9 +9,7 @@ import (
 // Assemble returns the module for WebAssembly text, valid or not.
 func Assemble(t testing.TB, text string) []byte {
 	t.Helper()
-	if _, err := exec.LookPath("wat2wasm"); err != nil {
-		t.Skip("it needs wat2wasm, from wabt")
-	}
+	NeedPrograms(t, "wat2wasm")
 	var complaints strings.Builder
 	command := exec.CommandContext(t.Context(), "wat2wasm", "--no-check", "-", "--output=-")
 	command.Stdin, command.Stderr = strings.NewReader(text), &complaints
