@@ -86,6 +86,7 @@ func TestTheGatesFailOnWhatIsBuiltToFail(t *testing.T) {
 }
 
 func TestAQualificationKeepsHowEachGateEnded(t *testing.T) {
+	testhost.NeedPrograms(t, "git")
 	root := t.TempDir()
 	testhost.Write(t, root+"/.gitignore", "/dist/")
 	setup := exec.CommandContext(t.Context(), "sh", "-c", "git init -q && git add . && git -c user.name=test -c user.email=test@example.test commit -qm one && git tag v1.0.0")
