@@ -71,13 +71,18 @@ func (s *summary) pathHints() (lines []string) {
 	if result.Ending == "" || result.Cause != nil {
 		return nil
 	}
+	for _, gap := range s.launch.Gaps {
+		if strings.Contains(s.output, gap.Sign) && !slices.Contains(lines, gap.Advice) {
+			lines = append(lines, gap.Advice)
+		}
+	}
 	failed, text := node.ExitStatus(result) != 0, s.output
 	if failed {
 		text = strings.Join(s.argv[1:], " ") + "\n" + text
 	}
 	mentioned := mentions(text, failed)
 	if len(mentioned) == 0 {
-		return nil
+		return lines
 	}
 	covered := s.view.Covered()
 	for _, m := range mentioned {

@@ -62,6 +62,7 @@ func runThrough(ctx context.Context, conn *attach.Conn, settings config.Config, 
 		s.view, s.launch = view, &planner.Launch{Env: os.Environ(), Dir: outcome.Cage.Dir, Timeout: outcome.Cage.Timeout}
 		s.launch.Plan.Ceiling, s.launch.Notes = view.Ceiling(), policyWarnings(terms.Policies...)
 		if request.Draft != nil {
+			s.launch.Gaps = request.Draft.Gaps
 			s.launch.Env, s.launch.Notes = request.Draft.Env, append(s.launch.Notes, outcome.Cage.Notes...)
 		}
 	}

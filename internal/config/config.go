@@ -175,6 +175,14 @@ func (c Config) HomesDir() string { return filepath.Join(c.StateDir, "homes") }
 // CachesDir holds a directory of caches for each project.
 func (c Config) CachesDir() string { return filepath.Join(c.StateDir, "caches") }
 
+// MemoDir keeps what has been learned from the settings of the user's tools. It is empty without a state directory.
+func (c Config) MemoDir() string {
+	if c.StateDir == "" {
+		return ""
+	}
+	return filepath.Join(c.StateDir, "memos")
+}
+
 // LooseDatabases lists those that are outside the state directory.
 func (c Config) LooseDatabases() (paths []string) {
 	for _, path := range []string{c.SessionDB, c.ReceiptDB} {

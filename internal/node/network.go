@@ -46,6 +46,7 @@ func openNetwork(ctx context.Context, launch *planner.Launch, w *warden) (*netwo
 		return n, &NetworkError{err}
 	}
 	maps.Copy(files, n.broker.Files())
+	maps.Copy(files, launch.Plan.StandIns)
 	launch.Plan.StandIns, launch.Plan.LocalRanges = files, n.broker.LocalRanges()
 	// With the libcurl of Debian 12, a large push over HTTP/2 may never end.
 	if n.broker.Authority() != nil && !slices.ContainsFunc(launch.Env, func(variable string) bool { return strings.HasPrefix(variable, "GIT_CONFIG_COUNT=") }) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/chio-node/chio-node/broker"
 	"github.com/chio-node/chio-node/cage"
+	"github.com/chio-node/chio-node/internal/toolconfig"
 	"github.com/chio-node/chio-node/internal/trust"
 	"github.com/chio-node/chio-node/policy"
 )
@@ -21,6 +22,9 @@ type Draft struct {
 	Plan      cage.Plan
 	HomeFiles map[string]string
 	HomeName  string
+	// StandIns and Gaps come from the settings of the caller's tools.
+	StandIns map[string]string
+	Gaps     []toolconfig.Gap
 
 	Rules       []broker.Rule
 	Published   []broker.Publication

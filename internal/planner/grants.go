@@ -2,7 +2,6 @@ package planner
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -69,5 +68,3 @@ func FromGrants(ctx context.Context, g *client.Grants) (*Draft, error) {
 	}
 	return d, d.HandOver(ctx, policies, origin, facts)
 }
-
-var errInert = errors.New("a registry's profile asks the toolchain for its address, which only 'chio session open' can do; or name the host in allow_hosts")

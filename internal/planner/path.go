@@ -45,14 +45,19 @@ type pathSearch struct {
 	seen         map[string]bool
 }
 
+// leadsThrough reports whether one of the roots holds a path, or a link on the way to it.
+func leadsThrough(roots []string, path string) bool {
+	actual, links, err := hostpath.Trace(path)
+	return err != nil || anyHolds(roots, actual) ||
+		slices.ContainsFunc(links, func(link hostpath.Link) bool { return anyHolds(roots, link.Path) })
+}
+
 // trace returns where a path leads, if that exists and no root is on the way.
 func (s *pathSearch) trace(path string) (actual string, ok bool) {
-	if _, err := os.Stat(path); err != nil {
+	if _, err := os.Stat(path); err != nil || leadsThrough(s.roots, path) {
 		return "", false
 	}
-	actual, links, err := hostpath.Trace(path)
-	return actual, err == nil && !anyHolds(s.roots, actual) &&
-		!slices.ContainsFunc(links, func(link hostpath.Link) bool { return anyHolds(s.roots, link.Path) })
+	return hostpath.Resolve(path), true
 }
 
 // addBin grants a directory of programs with what they need. It reports whether

@@ -19,6 +19,7 @@ import (
 	"github.com/chio-node/chio-node/internal/gitfiles"
 	"github.com/chio-node/chio-node/internal/hostpath"
 	"github.com/chio-node/chio-node/internal/profile"
+	"github.com/chio-node/chio-node/internal/toolconfig"
 	"github.com/chio-node/chio-node/internal/trust"
 	"github.com/chio-node/chio-node/policy"
 )
@@ -61,6 +62,8 @@ type Launch struct {
 	HomeName string
 	// Notes tell the user of what was left out.
 	Notes []string
+	// Gaps explain the failures of steps whose settings could not follow the tool.
+	Gaps []toolconfig.Gap
 }
 
 // ErrWideRoot is matched by the error for a working directory that is too much to
@@ -74,6 +77,7 @@ type planner struct {
 	variables   variables
 	caches      []profile.Cache
 	homeFiles   map[string]string
+	standIns    map[string]string
 	wanted      wantedNetwork
 	credentials []Credential
 	// ownProtection tells sessions that may write all of a project from the others.
@@ -124,7 +128,7 @@ func Compose(ctx context.Context, request Request) (*Draft, error) {
 	}
 	maps.Copy(p.homeFiles, gitfiles.UserFiles(p.variables.get, p.followPointers()))
 	p.addPath()
-	if err := p.addRegistries(ctx); err != nil {
+	if err := p.addToolConfig(ctx); err != nil {
 		return nil, err
 	}
 	p.addCredentials()
@@ -140,6 +144,7 @@ func (p *planner) draft() *Draft {
 	return &Draft{
 		Plan: p.Plan, HomeFiles: p.homeFiles, HomeName: p.HomeName, Rules: p.Broker.Rules, Published: p.Broker.Published, Credentials: p.credentials,
 		Env: p.Env, Dir: p.Dir, Timeout: p.Timeout, Notes: p.Notes, variables: p.variables,
+		StandIns: p.standIns, Gaps: p.Gaps,
 	}
 }
 

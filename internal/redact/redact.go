@@ -46,3 +46,6 @@ func Text(text string) string {
 	text, _ = Replace(patterns, strings.ToValidUTF8(text, string(utf8.RuneError)))
 	return text
 }
+
+// HasSecret reports whether a text holds a secret of a known form.
+func HasSecret(text string) bool { return len(Find(patterns, text)) > 0 }

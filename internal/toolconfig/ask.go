@@ -1,0 +1,34 @@
+package toolconfig
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/chio-node/chio-node/internal/outside"
+)
+
+// ask runs a program of the user's, and returns what it prints. It runs in "/",
+// so that no file of a project, which a tool may have written, has a say.
+func (u *User) ask(ctx context.Context, argv ...string) ([]byte, error) {
+	return outside.Output(ctx, argv, "/", u.Environ)
+}
+
+// askTexts is ask for a program that prints a JSON object. It returns the members that are strings.
+func (u *User) askTexts(ctx context.Context, argv ...string) (map[string]string, error) {
+	output, err := u.ask(ctx, argv...)
+	if err != nil {
+		return nil, err
+	}
+	var members map[string]json.RawMessage
+	if err := json.Unmarshal(output, &members); err != nil {
+		return nil, err
+	}
+	texts := map[string]string{}
+	for name, member := range members {
+		var text string
+		if json.Unmarshal(member, &text) == nil {
+			texts[name] = text
+		}
+	}
+	return texts, nil
+}

@@ -1,0 +1,44 @@
+package toolconfig
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxFileSize is the size of the largest settings file that is read.
+const maxFileSize = 4 << 20
+
+// read returns the text of a settings file, and lists the file among the sources.
+// A file that is absent, or that the user may not read, has no text.
+func (s *Settings) read(path string) (string, error) {
+	text, err := readFile(path)
+	if text != "" {
+		s.Sources = append(s.Sources, path)
+	}
+	return text, err
+}
+
+func readFile(path string) (string, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, fs.ErrPermission) {
+		return "", nil
+	}
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return "", err
+	}
+	text, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	if len(text) > maxFileSize {
+		return "", fmt.Errorf("the settings in %s are larger than %d MiB", path, maxFileSize>>20)
+	}
+	return string(text), err
+}
