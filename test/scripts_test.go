@@ -38,6 +38,16 @@ func TestFlow(t *testing.T)       { runScripts(t, "flow", embedded) }
 func TestExtensions(t *testing.T) { runScripts(t, "extensions", embedded) }
 func TestPolicy(t *testing.T)     { runScripts(t, "policy", embedded) }
 
+func TestSettings(t *testing.T)   { runWithAndWithoutNode(t, "settings") }
+func TestRegistries(t *testing.T) { runWithAndWithoutNode(t, "registries") }
+func TestResults(t *testing.T)    { runWithAndWithoutNode(t, "results") }
+
+func runWithAndWithoutNode(t *testing.T, dir string) {
+	t.Helper()
+	t.Run("caged", func(t *testing.T) { runScripts(t, dir, embedded) })
+	t.Run("hosted", func(t *testing.T) { runScripts(t, dir, hosted) })
+}
+
 // A mode says what runs a script's tools.
 type mode int
 
