@@ -18,10 +18,12 @@ func (p *planner) addToolConfig(ctx context.Context) error {
 	user := &toolconfig.User{
 		Variables: p.variables,
 		Environ:   p.outsideEnv(),
+		Dir:       p.Dir,
 		InRoot:    func(path string) bool { return leadsThrough(roots, path) },
 		HomeHas:   func(string) bool { return false },
 		MemoDir:   p.request.Settings.MemoDir(),
 		Inert:     p.request.Inert,
+		Download:  p.download,
 	}
 	settings, err := toolconfig.Carry(ctx, user)
 	if err != nil {
@@ -29,6 +31,11 @@ func (p *planner) addToolConfig(ctx context.Context) error {
 	}
 	if err := p.addRegistries(ctx, user, settings); err != nil {
 		return err
+	}
+	for i, cache := range p.Plan.Home.Caches {
+		if moved := settings.Caches[cache.Path]; moved != "" && cache.Beneath != "" {
+			p.Plan.Home.Caches[i].Beneath = moved
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(settings.Env)) {
 		if !p.hasEnv(name) {

@@ -20,6 +20,8 @@ type User struct {
 	// Environ is the environment of the programs that are asked about their
 	// settings. They run unconfined, so its PATH leads through no root.
 	Environ []string
+	// Dir is the tool's working directory. Many tools look for settings above it.
+	Dir string
 	// InRoot reports whether a root holds a path, or a link on the way to it.
 	InRoot func(path string) bool
 	// HomeHas reports whether the session's HOME has a file of its own at a relative path.
@@ -30,6 +32,8 @@ type User struct {
 	Inert bool
 	// Sign lets git sign with the user's key.
 	Sign bool
+	// Download gets a small file from a registry, outside the cage. It may be nil.
+	Download func(ctx context.Context, file Registry) ([]byte, error)
 }
 
 // Settings are what a cage needs for tools to behave as they do outside.
@@ -42,6 +46,9 @@ type Settings struct {
 	Env map[string]string `json:"env,omitempty"`
 	// Reads are the host paths that the settings name, such as a directory of hooks.
 	Reads []string `json:"reads,omitempty"`
+	// Caches are the host directories that lie beneath the project's caches, by
+	// the cache's path in HOME, where a setting has moved them.
+	Caches map[string]string `json:"caches,omitempty"`
 	// Gaps explain what could not be carried.
 	Gaps []Gap `json:"gaps,omitempty"`
 	// Sources are the files that the settings were read from.
@@ -75,7 +82,9 @@ func Carry(ctx context.Context, u *User) (*Settings, error) {
 }
 
 func newSettings() *Settings {
-	return &Settings{Files: map[string]string{}, StandIns: map[string]string{}, Env: map[string]string{}}
+	return &Settings{
+		Files: map[string]string{}, StandIns: map[string]string{}, Env: map[string]string{}, Caches: map[string]string{},
+	}
 }
 
 // home returns the path of something in the user's home, or nothing if they have no home.
