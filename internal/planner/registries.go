@@ -14,6 +14,9 @@ import (
 
 type registryWish struct{ toolchain, origin string }
 
+// minPasswordSize is that of the shortest secret that the broker takes.
+const minPasswordSize = 4
+
 var defaultPorts = map[string]uint16{"http": 80, "https": 443}
 
 // addRegistries allows the registries that the profiles ask for, and brokers their logins.
@@ -46,14 +49,21 @@ func (p *planner) addRegistry(registry toolconfig.Registry, origin string) error
 	if registry.Login == (toolconfig.Login{}) {
 		return nil
 	}
-	// The login lets tools download, and not publish.
-	rule.Methods = []string{"GET", "HEAD"}
+	uses := registry.Uses
+	if len(uses) == 0 {
+		uses = []toolconfig.Use{toolconfig.Downloads()}
+	}
+	var scopes []broker.Scope
+	for _, use := range uses {
+		rule.Methods, rule.Paths = use.Methods, use.Paths
+		scopes = append(scopes, broker.Scope{Rule: rule, PlainHTTP: registry.URL.Scheme == "http"})
+	}
 	text, injection := injectionOf(registry.Login)
 	p.credentials = append(p.credentials, own(broker.Credential{
 		Name:         "registry " + registry.URL.Host,
 		Source:       secret.Fixed(text, nil),
 		Injection:    injection,
-		Destinations: []broker.Scope{{Rule: rule, PlainHTTP: registry.URL.Scheme == "http"}},
+		Destinations: scopes,
 	}))
 	return nil
 }
@@ -64,10 +74,10 @@ func injectionOf(login toolconfig.Login) (string, broker.Injection) {
 	if login.Token != "" {
 		return login.Token, header
 	}
-	if login.Password != "" {
+	if len(login.Password) >= minPasswordSize {
 		return login.Password, broker.Injection{Type: "basic", User: login.User}
 	}
-	// A user without a password is a token.
+	// The user may be the token, and the password a filler such as "x".
 	header.Prefix = "Basic "
-	return base64.StdEncoding.EncodeToString([]byte(login.User + ":")), header
+	return base64.StdEncoding.EncodeToString([]byte(login.User + ":" + login.Password)), header
 }

@@ -16,7 +16,16 @@ type Registry struct {
 	URL *url.URL
 	// Login is empty for a registry that needs none.
 	Login Login
+	// Uses are the requests that get the login. With none, all downloads from the host do.
+	// A request that fits several registries gets the login of the first.
+	Uses []Use
 }
+
+// A Use is a kind of request. Paths are globs, and an empty list stands for all.
+type Use struct{ Methods, Paths []string }
+
+// Downloads returns the use that lets tools fetch some paths, and not publish there.
+func Downloads(paths ...string) Use { return Use{Methods: []string{"GET", "HEAD"}, Paths: paths} }
 
 // A Login is a secret that the broker adds to the downloads from a registry.
 type Login struct {
