@@ -42,6 +42,7 @@ type Broker struct {
 
 	// These are set by Attach.
 	entrances []*entrance
+	lookout   *lookout // nil if the kernel does not allow one
 	sockets   []io.Closer
 	serving   sync.WaitGroup
 
@@ -87,7 +88,7 @@ func New(ctx context.Context, plan Plan, options Options) (*Broker, error) {
 	} else if options.Recorder == nil {
 		return nil, errors.New("a broker needs a recorder")
 	}
-	b := &Broker{policy: policy, published: slices.Clone(plan.Published), recorder: options.Recorder, refused: options.Refused, names: newNames(policy.all), idle: make(chan struct{})}
+	b := &Broker{policy: policy, published: slices.Clone(plan.Published), recorder: options.Recorder, refused: options.Refused, idle: make(chan struct{})}
 	b.monitor, b.inspects, b.tally.index = options.Monitor, options.Inspects, map[refusalKey]*Refusal{}
 	for _, c := range policy.credentials {
 		if _, err := c.secret(ctx, false); err != nil {
@@ -104,6 +105,7 @@ func New(ctx context.Context, plan Plan, options Options) (*Broker, error) {
 		}
 	}
 	b.upstream, b.era = newUpstream(policy, options.Network), newEra()
+	b.names = newNames(policy.all, b.upstream.isPrivate)
 	b.front = b.openFront()
 	return b, nil
 }
@@ -161,6 +163,7 @@ func (b *Broker) Drain() []Refusal {
 	if busy {
 		b.await(idle)
 	}
+	b.reportHostPorts()
 	return b.tally.take()
 }
 

@@ -8,7 +8,7 @@
 //	err = b.Attach(session) // a *cage.Session that shows b.Files() and admits b.LocalRanges()
 //
 // The broker's sockets live in the session's network namespace, and its code and
-// secrets outside. It answers DNS there with made-up loopback addresses, and
+// secrets outside. It answers DNS there with made-up addresses, and
 // nftables turns connections to those towards one listener. So a tool needs no
 // proxy settings.
 //

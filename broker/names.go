@@ -14,22 +14,22 @@ import (
 	"golang.org/x/net/dns/dnsmessage"
 )
 
-// madeUp is where the addresses of allowed names come from. They cannot leave the
-// host, and they keep clear of the loopback addresses that tools listen on.
-var madeUp = netip.MustParsePrefix("127.64.0.0/10")
-
 // maxNames bounds what a wildcard lets a tool have the broker remember.
 const maxNames = 1 << 16
 
+// names holds the made-up address of each allowed name.
 type names struct {
-	mu        sync.Mutex
-	last      netip.Addr
-	addresses map[string]netip.Addr
-	hosts     map[netip.Addr]string
+	isPrivate func(name string) bool
+
+	mu              sync.Mutex
+	public, private pool
+	addresses       map[string]netip.Addr
+	hosts           map[netip.Addr]string
 }
 
-func newNames(rules []Rule) *names {
-	n := &names{last: entrance4.Addr(), addresses: map[string]netip.Addr{}, hosts: map[netip.Addr]string{}}
+func newNames(rules []Rule, isPrivate func(name string) bool) *names {
+	n := &names{isPrivate: isPrivate, addresses: map[string]netip.Addr{}, hosts: map[netip.Addr]string{}}
+	n.public, n.private = newPool(publicBlocks[:], rules), newPool(privateBlocks[:], rules)
 	for _, rule := range rules {
 		if _, isAddress := rule.prefix(); !isAddress && !strings.HasPrefix(rule.Host, "*") {
 			n.addressOf(rule.Host)
@@ -38,15 +38,22 @@ func newNames(rules []Rule) *names {
 	return n
 }
 
+// blocks returns the ranges that the made-up addresses lie in.
+func (n *names) blocks() []netip.Prefix { return []netip.Prefix{n.public.block, n.private.block} }
+
 func (n *names) addressOf(name string) (address netip.Addr, ok bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if address, ok = n.addresses[name]; ok || len(n.addresses) == maxNames {
 		return address, ok
 	}
-	n.last = n.last.Next()
-	n.addresses[name], n.hosts[n.last] = n.last, name
-	return n.last, true
+	from := &n.public
+	if n.isPrivate(name) {
+		from = &n.private
+	}
+	address = from.next()
+	n.addresses[name], n.hosts[address] = address, name
+	return address, true
 }
 
 func (n *names) hostAt(address netip.Addr) (string, bool) {
@@ -59,22 +66,30 @@ func (n *names) hostAt(address netip.Addr) (string, bool) {
 // Files returns, by path, what tools must find in place of the host's resolver files.
 func (b *Broker) Files() map[string]string {
 	own, _ := os.Hostname()
-	var hosts strings.Builder
-	b.names.mu.Lock()
-	defer b.names.mu.Unlock()
-	hosts.WriteString("127.0.0.1 localhost\n::1 localhost\n")
-	// With these here too, they still resolve if the host replaces its resolv.conf.
-	for _, name := range slices.Sorted(maps.Keys(b.names.addresses)) {
-		fmt.Fprintln(&hosts, b.names.addresses[name], name)
-	}
-	if own != "" && !b.names.addresses[own].IsValid() {
-		fmt.Fprintln(&hosts, "127.0.0.1", own)
-	}
 	resolver := "nameserver " + resolverAt.Addr().String() + "\n"
 	if strings.Contains(own, ".") {
 		resolver += "search .\n" // or the host's own domain would be searched
 	}
-	return map[string]string{"/etc/resolv.conf": resolver, "/etc/hosts": hosts.String()}
+	files := map[string]string{"/etc/resolv.conf": resolver}
+	if len(b.policy.all) > 0 {
+		files["/etc/hosts"] = b.names.hostsFile(own)
+	}
+	return files
+}
+
+// hostsFile lists the allowed names too, so that they still resolve if the host replaces its resolv.conf.
+func (n *names) hostsFile(ownName string) string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	var hosts strings.Builder
+	hosts.WriteString("127.0.0.1 localhost\n::1 localhost\n")
+	for _, name := range slices.Sorted(maps.Keys(n.addresses)) {
+		fmt.Fprintln(&hosts, n.addresses[name], name)
+	}
+	if ownName != "" && !n.addresses[ownName].IsValid() {
+		fmt.Fprintln(&hosts, localAddress, ownName)
+	}
+	return hosts.String()
 }
 
 func (b *Broker) serveNames(socket net.PacketConn) {
@@ -118,10 +133,10 @@ func (b *Broker) lookUp(question dnsmessage.Question) (netip.Addr, dnsmessage.RC
 	if err != nil || question.Type == dnsmessage.TypePTR {
 		return netip.Addr{}, dnsmessage.RCodeNameError
 	}
-	if name == localhost || strings.HasSuffix(name, "."+localhost) && b.policy.admit(Destination{Host: name}) != nil {
+	refusal, code := b.policy.admit(Destination{Host: name}), dnsmessage.RCodeNameError
+	if name == localhost || refusal != nil && isOwnName(name) {
 		return resolverAt.Addr(), dnsmessage.RCodeSuccess
 	}
-	refusal, code := b.policy.admit(Destination{Host: name}), dnsmessage.RCodeNameError
 	if refusal == nil {
 		address, ok := b.names.addressOf(name)
 		if ok {
@@ -134,4 +149,10 @@ func (b *Broker) lookUp(question dnsmessage.Question) (netip.Addr, dnsmessage.RC
 		b.refuse(Act{Kind: Lookup, Destination: name}, refusal)
 	}
 	return netip.Addr{}, code
+}
+
+// isOwnName reports whether a name means this machine, which to a tool is its session.
+func isOwnName(name string) bool {
+	own, _ := os.Hostname()
+	return strings.HasSuffix(name, "."+localhost) || strings.EqualFold(name, own)
 }

@@ -37,8 +37,12 @@ func (b *Broker) LocalRanges() []netip.Prefix {
 	return append(b.routed(), single(own4), single(own6))
 }
 
-// routed returns the granted ranges that are not loopback.
+// routed returns the ranges that lead to the broker as a whole: those of the made-up
+// addresses, and the granted ones that are not loopback.
 func (b *Broker) routed() (ranges []netip.Prefix) {
+	if len(b.policy.all) > 0 {
+		ranges = b.names.blocks()
+	}
 	for _, rule := range b.policy.all {
 		if prefix, ok := rule.prefix(); ok && !isLoopback(prefix) && !slices.Contains(ranges, prefix) {
 			ranges = append(ranges, prefix)
@@ -60,7 +64,7 @@ func (b *Broker) redirections() []redirect.Rule {
 		}
 		return entrance6
 	}
-	rules := []redirect.Rule{{Range: madeUp, To: entrance4}}
+	var rules []redirect.Rule
 	for _, rule := range b.policy.all {
 		if prefix, ok := rule.prefix(); ok && isLoopback(prefix) {
 			for _, port := range rule.ports() {
@@ -82,7 +86,15 @@ func (b *Broker) redirections() []redirect.Rule {
 // Attach starts to serve a namespace, and to listen on the published ports. It is
 // called once, before any tool runs and any other method but those that describe
 // the broker.
+//
+// With an empty plan there is nothing to carry. The broker then only reports the names
+// and the ports of the host's that tools try, as far as the kernel lets it.
 func (b *Broker) Attach(namespace Namespace) error {
+	b.postLookout(namespace)
+	if len(b.policy.all)+len(b.published) == 0 {
+		_ = b.listenForNames(namespace) // without a resolver, a lookup fails at once too
+		return nil
+	}
 	rules := b.redirections()
 	needs6 := slices.ContainsFunc(rules, func(rule redirect.Rule) bool { return rule.To == entrance6 })
 	if err := withNetlink(namespace, unix.NETLINK_ROUTE, func(socket int) error { return b.addRoutes(socket, needs6) }); err != nil {

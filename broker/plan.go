@@ -30,7 +30,7 @@ type Gate func(host string, address netip.Addr) error
 // maxRules bounds the rules, credentials' destinations, pins and ports of a plan together.
 const maxRules = 2000
 
-// Empty reports whether the plan has no use for a broker.
+// Empty reports whether the plan allows nothing.
 func (p Plan) Empty() bool {
 	return len(p.Rules)+len(p.Credentials)+len(p.Pins)+len(p.Published) == 0
 }

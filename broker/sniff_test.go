@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"net/http"
+	"net/netip"
 	"slices"
 	"testing"
 
@@ -39,7 +40,7 @@ type forgetful struct{}
 func (forgetful) Begin(Act) (func(Outcome), error) { return func(Outcome) {}, nil }
 func (forgetful) Refuse(Refusal) (string, error)   { return "id", nil }
 
-func FuzzNamesGetOnlyLoopback(f *testing.F) {
+func FuzzNamesStayInTheSession(f *testing.F) {
 	b, err := New(f.Context(), Plan{Rules: []Rule{{Host: "*.a.test"}}}, Options{Recorder: forgetful{}})
 	if err != nil {
 		f.Fatal(err)
@@ -56,7 +57,9 @@ func FuzzNamesGetOnlyLoopback(f *testing.F) {
 		}
 		for _, answer := range reply.Answers {
 			name := bytes.ToLower([]byte(answer.Header.Name.String()))
-			if answer.Body.(*dnsmessage.AResource).A[0] != 127 || !bytes.HasSuffix(name, []byte(".a.test.")) && !bytes.HasSuffix(name, []byte("localhost.")) {
+			address := netip.AddrFrom4(answer.Body.(*dnsmessage.AResource).A)
+			madeUp := b.names.public.block.Contains(address) && bytes.HasSuffix(name, []byte(".a.test."))
+			if !madeUp && !address.IsLoopback() {
 				t.Errorf("the answer is %v", answer)
 			}
 		}

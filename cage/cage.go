@@ -62,7 +62,7 @@ func (s *Session) startCage() (*cage, error) {
 func (s *Session) build(c *cage) (reply wire.Reply, err error) {
 	setup := wire.Setup{Owner: s.owner, Namespaces: s.has(Namespaces), Founder: s.keeper == nil, Landlock: s.has(Landlock)}
 	if setup.Founder {
-		setup.Commons = s.commons()
+		setup.Commons, setup.Stock = s.commons(), s.stockErrands()
 	}
 	if s.has(Seccomp) {
 		if setup.Filter, err = s.plan.filter(); err != nil {
@@ -78,6 +78,7 @@ func (s *Session) build(c *cage) (reply wire.Reply, err error) {
 	if err != nil {
 		return reply, err
 	}
+	fds = s.takeStock(&reply, fds)
 	if setup.Namespaces {
 		c.ptmx, fds = fds[0], fds[1:]
 	}

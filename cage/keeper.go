@@ -68,15 +68,23 @@ func (k *keeper) startInit(control wire.Conn, cgroup int) (pidfd int, err error)
 	return fds[0], nil
 }
 
+// A SocketKind holds the arguments of [Session.Socket].
+type SocketKind struct{ Family, Kind, Protocol int }
+
 // Socket returns a new socket in the session's network namespace, which the caller
 // must close. The layers do not bind it. A session of a single call has this only
-// with [Options.Sockets].
+// with [Options.Sockets] or [Options.Stock].
 func (s *Session) Socket(family, kind, protocol int) (int, error) {
 	if err := s.Ready(); err != nil {
 		return -1, err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	wanted := SocketKind{family, kind, protocol}
+	if socket, stocked := s.stock[wanted]; stocked && !s.closed {
+		delete(s.stock, wanted)
+		return socket, nil
+	}
 	if s.closed || s.keeper == nil {
 		return -1, errors.New("the session is closed, or has no way into its network namespace")
 	}
@@ -85,6 +93,28 @@ func (s *Session) Socket(family, kind, protocol int) (int, error) {
 		return -1, fmt.Errorf("open a socket in the session: %w", err)
 	}
 	return fds[0], nil
+}
+
+// stockErrands asks the init that founds a session's namespaces for the sockets of [Options.Stock].
+func (s *Session) stockErrands() (errands []wire.Errand) {
+	if !s.has(Namespaces) {
+		return nil
+	}
+	for _, kind := range s.options.Stock[:min(len(s.options.Stock), wire.MaxStock)] {
+		errands = append(errands, wire.Errand(kind))
+	}
+	return errands
+}
+
+// takeStock keeps the sockets at the start of a reply's descriptors, and returns the others.
+func (s *Session) takeStock(reply *wire.Reply, fds []int) []int {
+	for i, errand := range reply.Stock {
+		if s.stock == nil {
+			s.stock = map[SocketKind]int{}
+		}
+		s.stock[SocketKind(errand)] = fds[i]
+	}
+	return fds[len(reply.Stock):]
 }
 
 func (k *keeper) close() {

@@ -29,6 +29,9 @@ type Options struct {
 	SingleCall bool
 	// Sockets keeps [Session.Socket] possible in spite of SingleCall.
 	Sockets bool
+	// Stock has up to 8 sockets that [Session.Socket] can give once each without Sockets, and so
+	// without the cost of a keeper.
+	Stock []SocketKind
 	// Spare, if not nil, is used if it fits the session, and is closed otherwise.
 	Spare *Spare
 	// Observer may be nil.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/chio-node/chio-node/cage/internal/cover"
 	"github.com/chio-node/chio-node/cage/internal/egress"
@@ -46,6 +47,7 @@ type Session struct {
 	frozen   atomic.Bool
 
 	mu         sync.Mutex
+	stock      map[SocketKind]int // the sockets of Options.Stock that nobody has taken
 	survey     *cover.Survey
 	covers     []cover.Cover
 	generation int
@@ -114,6 +116,9 @@ func (s *Session) Close() (err error) {
 	s.retiring.Wait()
 	if s.observation.close(); s.baits.tripwire != nil {
 		s.baits.tripwire.Close()
+	}
+	for _, socket := range s.stock {
+		_ = syscall.Close(socket)
 	}
 	if s.keeper != nil {
 		s.keeper.close()

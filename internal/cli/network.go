@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"net/netip"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -59,6 +61,9 @@ func (s *summary) brokerRefusals() (lines []string) {
 		if refusal.Ground != broker.HostGround {
 			line += ": " + refusal.Reason
 		}
+		if refusal.Kind == broker.Lookup {
+			refusal.Destination += s.portAfter(refusal.Destination)
+		}
 		if flag := allowingAct(&refusal); flag != "" {
 			line += " (to allow it: " + flag + ")"
 		} else if refusal.Ground == broker.FlowGround {
@@ -72,11 +77,25 @@ func (s *summary) brokerRefusals() (lines []string) {
 	return lines
 }
 
+// portAfter returns ":PORT" if the command or its output shows that a name was looked up for a port
+// that --allow-host does not give by itself. A lookup does not say.
+func (s *summary) portAfter(name string) string {
+	text, quoted := strings.ToLower(strings.Join(s.argv, " ")+"\n"+s.output), regexp.QuoteMeta(name)
+	found := regexp.MustCompile(`(?:^|[^a-z0-9.-])` + quoted + `(?::| port )([1-9]\d{0,4})\b`).FindStringSubmatch(text)
+	switch {
+	case found != nil && found[1] != "80" && found[1] != "443":
+		return ":" + found[1]
+	case strings.Contains(text, "ssh: could not resolve hostname "+name+":"):
+		return ":22"
+	}
+	return ""
+}
+
 // addressAdvice follows a refusal by eBPF.
 func addressAdvice(refusal *cage.Refusal) string {
 	switch {
 	case strings.HasSuffix(refusal.Target, ":53"):
-		return ", to look up a name (to allow one: --allow-host HOST)"
+		return ": a tool cannot use a resolver of its own (to allow a name: --allow-host HOST)"
 	case refusal.Kind == "tcp":
 		return " (to allow it: --allow-host " + printable.Word(refusal.Target) + ")"
 	}
@@ -84,17 +103,42 @@ func addressAdvice(refusal *cage.Refusal) string {
 }
 
 // unreachable is how common tools say that they found no network.
-var unreachable = []string{"network is unreachable", "could not resolve host", "failure in name resolution", "eai_again", "enetunreach", "enotcached", "dial tcp: lookup"}
+var unreachable = []string{
+	"network is unreachable", "could not resolve host", "failure in name resolution", "eai_again", "enetunreach",
+	"enotcached", "dial tcp: lookup",
+}
 
 // networkHint stands in for eBPF's report where there is none.
 func (s *summary) networkHint() []string {
 	result, output := &s.reply.Result, strings.ToLower(s.output)
-	if node.ExitStatus(result) == 0 || slices.ContainsFunc(result.Refusals, func(r cage.Refusal) bool { return r.Layer == cage.EBPF }) ||
-		s.reply.Traffic != nil && len(s.reply.Traffic.Refusals) > 0 ||
-		!slices.ContainsFunc(unreachable, func(phrase string) bool { return strings.Contains(output, phrase) }) {
+	byEBPF := slices.ContainsFunc(result.Refusals, func(r cage.Refusal) bool { return r.Layer == cage.EBPF })
+	if node.ExitStatus(result) == 0 || byEBPF || s.reply.Traffic != nil && len(s.reply.Traffic.Refusals) > 0 {
 		return nil
 	}
-	return []string{"the tool seems to want a destination that is not allowed (to allow one: --allow-host HOST[:PORT], or a registry's profile)"}
+	noRoute := slices.ContainsFunc(unreachable, func(phrase string) bool { return strings.Contains(output, phrase) })
+	// curl words a missing route as it does a closed port. With a broker, the address may be a granted one.
+	if noRoute || s.reply.Traffic == nil && strings.Contains(output, "failed to connect to") {
+		if target := addressIn(output + "\n" + strings.Join(s.argv, " ")); target != "" {
+			return []string{"the tool seems to want " + target + " (to allow it: --allow-host " + printable.Word(target) + ")"}
+		}
+	}
+	if !noRoute {
+		return nil
+	}
+	return []string{"the tool seems to want a destination that is not allowed " +
+		"(to allow one: --allow-host HOST[:PORT], or a registry's profile)"}
+}
+
+// addressIn returns the first IP address with a port that a text names, other than loopback's.
+func addressIn(text string) string {
+	withPort := regexp.MustCompile(`(\d+(?:\.\d+){3}|\[[0-9a-f:]+\])(?::| port )(\d+)`)
+	for _, found := range withPort.FindAllStringSubmatch(text, -1) {
+		target, err := netip.ParseAddrPort(found[1] + ":" + found[2])
+		if err == nil && target.Addr().IsGlobalUnicast() {
+			return target.String()
+		}
+	}
+	return ""
 }
 
 func actOf(r *receipt.Receipt) (act broker.Act) {

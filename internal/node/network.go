@@ -13,10 +13,12 @@ import (
 	"github.com/chio-node/chio-node/internal/redact"
 )
 
-// A network is a session's broker, with its record. Nil is no network.
+// A network is a session's broker, with its record. A session that may reach nothing has one too, to
+// name what its tools try. It is nil where they can have no socket in a namespace of their own.
 type network struct {
 	broker   *broker.Broker
 	recorder recorder
+	offline  bool
 
 	attaching sync.Once
 	attachErr error
@@ -30,9 +32,20 @@ type NetworkError struct{ Err error }
 func (e *NetworkError) Error() string { return e.Err.Error() }
 func (e *NetworkError) Unwrap() error { return e.Err }
 
+// offlineSockets returns the sockets with which a broker that allows nothing names what tools try.
+func offlineSockets() (sockets []cage.SocketKind) {
+	for _, socket := range broker.OfflineSockets() {
+		sockets = append(sockets, cage.SocketKind(socket))
+	}
+	return sockets
+}
+
 // openNetwork makes a launch's broker, and adds to the launch what tools need to use it.
 func openNetwork(ctx context.Context, launch *planner.Launch, w *warden) (*network, error) {
-	n := &network{}
+	n := &network{offline: launch.Broker.Empty()}
+	if n.offline && (slices.Contains(launch.Plan.Without, cage.Namespaces) || launch.Plan.Seccomp == "strict") {
+		return nil, nil
+	}
 	if launch.Broker.Gate != nil {
 		n.recorder.pipeline = launch.Pipeline
 	}
@@ -41,13 +54,18 @@ func openNetwork(ctx context.Context, launch *planner.Launch, w *warden) (*netwo
 	if n.broker, err = broker.New(ctx, launch.Broker, options); err != nil {
 		return nil, &NetworkError{err}
 	}
+	standIns := n.broker.Files()
+	maps.Copy(standIns, launch.Plan.StandIns)
+	launch.Plan.StandIns = standIns
+	if n.offline {
+		return n, nil
+	}
 	files, variables, err := launch.Trust.Furnish(slices.Concat(n.broker.Authority(), launch.Network.Roots))
 	if err != nil {
 		return n, &NetworkError{err}
 	}
-	maps.Copy(files, n.broker.Files())
-	maps.Copy(files, launch.Plan.StandIns)
-	launch.Plan.StandIns, launch.Plan.LocalRanges = files, n.broker.LocalRanges()
+	maps.Copy(standIns, files)
+	launch.Plan.LocalRanges = n.broker.LocalRanges()
 	// With the libcurl of Debian 12, a large push over HTTP/2 may never end.
 	if n.broker.Authority() != nil && !slices.ContainsFunc(launch.Env, func(variable string) bool { return strings.HasPrefix(variable, "GIT_CONFIG_COUNT=") }) {
 		variables = append(variables, "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=http.version", "GIT_CONFIG_VALUE_0=HTTP/1.1")
@@ -109,6 +127,9 @@ func (n *network) leave(call *entry) (*Traffic, error) {
 		refusal.Act, refusal.Reason = redactAct(refusal.Act), redact.Text(refusal.Reason)
 	}
 	n.recorder.leave(call)
+	if n.offline && len(traffic.Refusals) == 0 {
+		return nil, nil
+	}
 	return traffic, n.recorder.backlog.flush()
 }
 

@@ -27,7 +27,7 @@ type Session struct {
 	launch      planner.Launch
 	confinement Confinement
 	cage        *cage.Session
-	network     *network // nil without one
+	network     *network // may be nil
 	warden      *warden  // nil without labels and decoys
 	refusal     error
 	servers     map[string]ToolServer
@@ -74,7 +74,8 @@ func openPart(ctx context.Context, id string, launch planner.Launch, options cag
 	if s.servers = map[string]ToolServer{HostServer: cageServer{s}}; options.Owner != nil {
 		s.owner = rights.User(*options.Owner)
 	}
-	if options.Sockets = !launch.Broker.Empty(); options.Sockets && refusal == nil {
+	options.Sockets, options.Stock = !launch.Broker.Empty(), offlineSockets()
+	if refusal == nil {
 		s.network, s.refusal = openNetwork(ctx, &s.launch, w)
 	}
 	// A call is captured while its cage is being built.

@@ -20,8 +20,12 @@ func runInit() {
 		return
 	}
 	b := builder{setup: &setup, clones: clones, ptmx: -1, queues: -1}
+	stock, fds := openStock(setup.Stock) // while the init has its capabilities
 	reply, listener := confine(&b)
-	var fds []int
+	reply.Stock = stock
+	if reply.Failure != "" {
+		fds = nil
+	}
 	for _, fd := range []int{b.ptmx, listener} {
 		if fd >= 0 && reply.Failure == "" {
 			fds = append(fds, fd)
@@ -32,6 +36,17 @@ func runInit() {
 	}
 	wire.CloseAll(fds)
 	serve(b.queues)
+}
+
+// openStock opens the sockets that the kernel allows, and says which those are.
+func openStock(errands []wire.Errand) (opened []wire.Errand, fds []int) {
+	for _, errand := range errands {
+		fd, err := unix.Socket(errand.Family, errand.Kind|unix.SOCK_CLOEXEC, errand.Protocol)
+		if err == nil {
+			opened, fds = append(opened, errand), append(fds, fd)
+		}
+	}
+	return opened, fds
 }
 
 // confine takes the init from its full powers to those of a tool. It returns the

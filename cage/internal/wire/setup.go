@@ -7,6 +7,9 @@ const (
 	maxReplySize = 16 << 10
 )
 
+// MaxStock bounds the sockets that a [Setup] asks for.
+const MaxStock = 8
+
 // Setup tells an init how to confine itself. Its descriptors are the detached
 // mounts that Mounts refer to.
 type Setup struct {
@@ -15,7 +18,8 @@ type Setup struct {
 	// Founder says that no keeper went before, so the init makes the Commons.
 	Founder  bool
 	Commons  Commons
-	Mounts   []Mount // in the order of hostpath.Compare
+	Stock    []Errand // sockets that a founder opens for the supervisor
+	Mounts   []Mount  // in the order of hostpath.Compare
 	Landlock bool
 	Filter   string // a seccomp program; empty for none
 }
@@ -99,6 +103,8 @@ type Reply struct {
 	Threads        int
 	// Unlayered lists the lower directories that could not be overlaid.
 	Unlayered []string
+	// Stock lists the sockets of [Setup.Stock] that could be opened. They are the first descriptors.
+	Stock []Errand
 }
 
 // An Errand asks a keeper for a socket, or else, if Family is zero, for an init.
@@ -108,7 +114,7 @@ type Errand struct{ Family, Kind, Protocol int }
 
 func (*Setup) limits() (size, fds int)   { return maxSetupSize, maxSetupFDs }
 func (*Commons) limits() (size, fds int) { return maxSetupSize, 0 }
-func (*Reply) limits() (size, fds int)   { return maxReplySize, 2 }
+func (*Reply) limits() (size, fds int)   { return maxReplySize, 2 + MaxStock }
 func (*Errand) limits() (size, fds int)  { return 30, 2 }
 
 func (e *Errand) fields(c *codec) {
@@ -122,6 +128,7 @@ func (s *Setup) fields(c *codec) {
 	flag(c, &s.Namespaces)
 	flag(c, &s.Founder)
 	s.Commons.fields(c)
+	list(c, &s.Stock, errand)
 	list(c, &s.Mounts, mount)
 	flag(c, &s.Landlock)
 	text(c, &s.Filter)
@@ -143,7 +150,10 @@ func (r *Reply) fields(c *codec) {
 	number(c, &r.Cookie)
 	number(c, &r.Threads)
 	list(c, &r.Unlayered, text)
+	list(c, &r.Stock, errand)
 }
+
+func errand(c *codec, e *Errand) { e.fields(c) }
 
 func owner(c *codec, o *Owner) {
 	number(c, &o.UID)
