@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -9,10 +8,11 @@ import (
 	"net/http/httptrace"
 	"net/http/httputil"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/chio-node/chio-node/broker/internal/scrub"
 )
 
 const (
@@ -69,10 +69,8 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 	if len(x.echoes) > 0 {
 		// Ask for nothing that cannot be scrubbed.
 		delete(out.Header, "Sec-Websocket-Extensions")
-		if accepted := out.Header.Get("Accept-Encoding"); strings.Contains(accepted, "gzip") {
-			out.Header.Set("Accept-Encoding", "gzip")
-		} else {
-			out.Header.Set("Accept-Encoding", "identity")
+		for i, accepted := range out.Header["Accept-Encoding"] {
+			out.Header["Accept-Encoding"][i] = scrub.Acceptable(accepted)
 		}
 	}
 	if out.Body != nil {
@@ -115,11 +113,14 @@ func (x *exchange) RoundTrip(out *http.Request) (*http.Response, error) {
 	if x.escort.outlet != nil {
 		err = x.halt(x.escort.outlet.Receive())
 	}
-	if err := cmp.Or(err, x.cleanse(response)); err != nil {
-		_ = response.Body.Close()
-		return nil, err
+	var cleansed *http.Response
+	if err == nil {
+		cleansed, err = x.cleanse(response)
 	}
-	return response, nil
+	if err != nil {
+		_ = response.Body.Close()
+	}
+	return cleansed, err
 }
 
 // renew reports whether a credential that was rejected has a new value.

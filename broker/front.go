@@ -23,6 +23,9 @@ type linkKey struct{}
 // idleTime is how long a connection may stay open between requests.
 const idleTime = 10 * time.Minute
 
+// streamWindow is how much of an HTTP/2 upload may wait at the broker.
+const streamWindow = 512 << 10
+
 var silentLog = log.New(io.Discard, "", 0)
 
 func (b *Broker) openFront() *front {
@@ -37,6 +40,13 @@ func (b *Broker) openFront() *front {
 			// Without the server in its context, the proxy would end a broken body as if it were whole.
 			return context.WithValue(context.WithValue(l.era.ctx, http.ServerContextKey, base.Value(http.ServerContextKey)), linkKey{}, l)
 		},
+	}
+	// A client would queue a stream beyond its limit without a word, so the broker's own limit comes first.
+	// The connection's window holds every stream's, so an upload that waits holds up no other.
+	server.HTTP2 = &http.HTTP2Config{
+		MaxConcurrentStreams:          2 * maxRequests,
+		MaxReceiveBufferPerStream:     streamWindow,
+		MaxReceiveBufferPerConnection: maxRequests * streamWindow,
 	}
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetHTTP2(true)

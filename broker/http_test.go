@@ -232,11 +232,11 @@ func TestEchoesInOddPlaces(t *testing.T) {
 		}
 	})
 	request := r.request(http.MethodGet, url+"/deflate", nil)
-	request.Header.Set("Accept-Encoding", "br, gzip, zstd")
-	if a := do(r.client(false), request); a.body != stars || server.Requests()[0].Header.Get("Accept-Encoding") != "gzip" {
+	request.Header.Set("Accept-Encoding", "br, gzip, dcb;q=0.9, zstd")
+	if a := do(r.client(false), request); a.body != stars || server.Requests()[0].Header.Get("Accept-Encoding") != "br, gzip, zstd" {
 		t.Errorf("deflate: the answer is %+v", a)
 	}
-	if a := r.get(url + "/br"); a.status != http.StatusBadGateway || strings.Contains(a.body, token) {
+	if a := r.get(url + "/br"); a.body != stars {
 		t.Errorf("br: the answer is %+v", a)
 	}
 	if raw := r.exchangeRaw(server.Port, "GET /hints HTTP/1.1\r\nHost: "+host+"\r\nConnection: close\r\n\r\n"); !strings.Contains(raw, "200 OK") || strings.Contains(raw, token) {

@@ -1,47 +1,101 @@
 package broker
 
 import (
-	"compress/gzip"
-	"compress/zlib"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/chio-node/chio-node/broker/internal/scrub"
 )
 
-// cleanse makes a response fit for the tool: counted, and scrubbed of the secrets
+// cleanse returns a response as the tool gets it: counted, and scrubbed of the secrets
 // that its destination knows.
-func (x *exchange) cleanse(response *http.Response) (err error) {
-	body := &receivedBody{source: response.Body, Closer: response.Body, x: x, response: response}
+func (x *exchange) cleanse(arrived *http.Response) (*http.Response, error) {
+	// The body may be read ahead, which fills in the trailers of the original.
+	response := new(*arrived)
+	response.Trailer = arrived.Trailer.Clone()
+	body := &receivedBody{arrived: &arrivingBody{response: arrived}, x: x, response: response}
+	body.source = body.arrived
 	// The session has no UDP, and a tool would try HTTP/3 in vain.
 	delete(response.Header, "Alt-Svc")
 	x.scrubHeader(response.Header)
-	if socket, ok := response.Body.(io.Writer); ok && response.StatusCode == http.StatusSwitchingProtocols {
+	if socket, ok := arrived.Body.(io.Writer); ok && response.StatusCode == http.StatusSwitchingProtocols {
 		if !x.isWebSocket() {
-			return errors.New("it switched protocols unasked")
+			return nil, errors.New("it switched protocols unasked")
 		}
 		for _, c := range x.echoes {
 			body.source = scrub.NewFrameReader(body.source, c.secrets.Load)
 		}
 		response.Status, response.Body = "", &webSocket{body, socket}
-		return nil
+		return response, nil
 	}
 	if len(x.echoes) > 0 && response.ContentLength != 0 && x.in.Method != http.MethodHead {
-		if body.source, err = decode(response); err != nil {
-			return err
+		body.source = x.screen(response, body.source)
+		newReader := scrub.NewReader
+		if isGRPC(response.Header) {
+			newReader = scrub.NewGRPCReader
 		}
 		for _, c := range x.echoes {
-			body.source = scrub.NewReader(body.source, c.secrets.Load)
+			body.source = newReader(body.source, c.secrets.Load)
 		}
 	}
-	if response.Body = body; len(response.Trailer) > 0 {
+	response.Body = body
+	if len(response.Trailer) > 0 {
 		delete(response.Header, "Content-Length") // in HTTP/1.1, trailers need chunks
 	}
-	return nil
+	x.keepMetadataNames(response.Header)
+	return response, nil
+}
+
+// screen keeps secrets from reaching the tool under compression. Where it decodes the body for
+// that, it says so in the headers.
+func (x *exchange) screen(response *http.Response, body io.Reader) io.Reader {
+	codings := scrub.ParseCodings(response.Header["Content-Encoding"])
+	part := response.Header.Get("Content-Range")
+	if len(codings) == 0 || part != "" && !strings.HasPrefix(part, "bytes 0-") {
+		return body // nothing can be decoded from its middle
+	}
+	// A stream of events is never a stored object, and should outlast an echo in any of them.
+	decoded := response.ContentLength < 0 && hasType(response.Header, "text/event-stream")
+	if decoded {
+		body = codings.Decode(body)
+	} else {
+		var secrets []func() *scrub.Set
+		for _, c := range x.echoes {
+			secrets = append(secrets, c.secrets.Load)
+		}
+		body, decoded = codings.Screen(x.in.Context(), body, secrets)
+	}
+	if decoded {
+		delete(response.Header, "Content-Encoding")
+		delete(response.Header, "Content-Length")
+		response.ContentLength = -1
+	}
+	return body
+}
+
+func hasType(header http.Header, prefix string) bool {
+	return strings.HasPrefix(strings.ToLower(header.Get("Content-Type")), prefix)
+}
+
+// isGRPC reports whether a body is a series of messages in gRPC's framing.
+func isGRPC(header http.Header) bool {
+	framed := hasType(header, "application/grpc") || hasType(header, "application/connect+")
+	return framed && !hasType(header, "application/grpc-web-text") && header["Content-Encoding"] == nil
+}
+
+// keepMetadataNames passes on the headers that hold an object's metadata in lower case, as stores send
+// them. The library would capitalise them, and clients make the metadata's keys from these names.
+func (x *exchange) keepMetadataNames(header http.Header) {
+	for name, values := range header {
+		if strings.HasPrefix(name, "X-Amz-Meta-") || strings.HasPrefix(name, "X-Goog-Meta-") {
+			x.w.Header()[strings.ToLower(name)] = values
+			delete(header, name)
+		}
+	}
 }
 
 func (x *exchange) scrubHeader(header http.Header) {
@@ -67,45 +121,30 @@ func (c *policy) knownTo(d Destination) (known []*credential) {
 	return known
 }
 
-// decode returns the body without its compression, and says so in the headers.
-func decode(response *http.Response) (io.Reader, error) {
-	var open func(io.Reader) (io.Reader, error)
-	switch encoding := strings.ToLower(strings.Join(response.Header["Content-Encoding"], ",")); encoding {
-	case "gzip", "x-gzip":
-		open = func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }
-	case "deflate":
-		open = func(r io.Reader) (io.Reader, error) { return zlib.NewReader(r) }
-	case "", "identity", "aws-chunked", "utf-8", "none": // the last three are common, and compress nothing
-		return response.Body, nil
-	default:
-		return nil, fmt.Errorf("its encoding %.40q was not asked for, and cannot be scrubbed of secrets", encoding)
-	}
-	delete(response.Header, "Content-Encoding")
-	delete(response.Header, "Content-Length")
-	response.ContentLength = -1
-	return &decoder{source: response.Body, open: open}, nil
+// An arrivingBody is a body as its server sends it, which may be read ahead of the tool.
+type arrivingBody struct {
+	response *http.Response
+	reading  sync.Mutex
 }
 
-// A decoder opens at its first read, so that the headers need not wait for the body.
-type decoder struct {
-	source io.Reader
-	open   func(io.Reader) (io.Reader, error)
+func (b *arrivingBody) Read(into []byte) (int, error) {
+	b.reading.Lock()
+	defer b.reading.Unlock()
+	return b.response.Body.Read(into)
 }
 
-func (d *decoder) Read(into []byte) (int, error) {
-	if d.open != nil {
-		decoded, err := d.open(d.source)
-		if err != nil {
-			return 0, err
-		}
-		d.source, d.open = decoded, nil
-	}
-	return d.source.Read(into)
+// close returns the trailers, once no read can add to them.
+func (b *arrivingBody) close() (http.Header, error) {
+	err := b.response.Body.Close()
+	b.reading.Lock()
+	defer b.reading.Unlock()
+	return b.response.Trailer.Clone(), err
 }
 
+// A receivedBody is a body as the tool gets it.
 type receivedBody struct {
-	source io.Reader
-	io.Closer
+	arrived  *arrivingBody
+	source   io.Reader
 	x        *exchange
 	response *http.Response
 }
@@ -126,8 +165,11 @@ func (b *receivedBody) Read(into []byte) (int, error) {
 
 // Close comes before the trailers are passed on.
 func (b *receivedBody) Close() error {
-	err := b.Closer.Close()
-	b.x.scrubHeader(b.response.Trailer)
+	trailer, err := b.arrived.close()
+	b.x.scrubHeader(trailer)
+	if trailer != nil {
+		b.response.Trailer = trailer
+	}
 	return err
 }
 

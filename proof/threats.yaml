@@ -328,8 +328,8 @@
            from: "scope.covers(d) && scope.allows(q) && (q.scheme",
            to: "scope.covers(d) && (q.scheme"}
         - {name: bodies are not scrubbed, file: broker/response.go,
-           from: "body.source = scrub.NewReader(body.source, c.secrets.Load)",
-           to: "_ = c"}
+           from: "body.source = newReader(body.source, c.secrets.Load)",
+           to: "_, _ = c, newReader"}
     - id: destination-substituted
       seam: true
       surfaces: [broker]

@@ -135,6 +135,15 @@ func (s *Set) undecided(text []byte) int {
 	return len(text)
 }
 
+// harmless returns how much of a secret's start may be shown so that a stream does not stall: a
+// quarter of the shortest form, and 8 bytes at most.
+func (s *Set) harmless() int {
+	if s == nil {
+		return 0
+	}
+	return min(8, (s.stride+MinSize-1)/4)
+}
+
 func overwrite(text []byte, spans ...span) {
 	for _, found := range spans {
 		for i := found.start; i < min(found.end, len(text)); i++ {
