@@ -40,6 +40,8 @@ type Call struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	Terminal       *Terminal
+	// Pipes are further descriptors, such as a shell makes for <(command). They are relayed as the streams are.
+	Pipes []Pipe
 
 	// After Timeout, if that is not zero, the tool gets SIGTERM, and SIGKILL two
 	// seconds later.
@@ -53,6 +55,19 @@ type Call struct {
 	// that is "unlisted" counts those that the kernel had no room to report.
 	Refused func(Refusal)
 }
+
+// A Pipe is a descriptor that a tool gets besides its three streams. It has either From or To.
+type Pipe struct {
+	Number int
+	From   io.Reader
+	To     io.Writer
+}
+
+// Limits on a call's pipes.
+const (
+	MaxPipes      = wire.MaxPipes
+	MaxPipeNumber = 255
+)
 
 // A Terminal is a private pseudo-terminal for one call.
 type Terminal struct {
@@ -100,8 +115,17 @@ type Result struct {
 	// given each other's.
 	Refusals  []Refusal
 	Evictions []Eviction
+	Killed    Killed
 	// Baits names those of the plan that were opened. Of calls that overlap, the first to end has them.
 	Baits []string
+}
+
+// Killed describes the processes that outlived the tool and their grace of two seconds.
+// A daemon that is idle gets a tenth of a second.
+type Killed struct {
+	Count int `json:"count"`
+	// Names has those of the first 16, as the processes gave them.
+	Names []string `json:"names"`
 }
 
 // A Refusal counts like attempts that a layer refused.
@@ -135,6 +159,9 @@ func (c *Call) validate() error {
 	if c.Terminal != nil && c.Terminal.Attach == nil {
 		return errors.New("the terminal has nobody to attach to")
 	}
+	if err := validatePipes(c.Pipes); err != nil {
+		return err
+	}
 	size := 0
 	for _, text := range slices.Concat(c.Argv, c.Env, []string{c.Dir}) {
 		if size += len(text) + 1; strings.Contains(text, "\x00") {
@@ -143,6 +170,18 @@ func (c *Call) validate() error {
 	}
 	if size > wire.MaxCallSize {
 		return errors.New("the arguments and environment are larger than 8 MiB")
+	}
+	return nil
+}
+
+func validatePipes(pipes []Pipe) error {
+	if len(pipes) > MaxPipes {
+		return fmt.Errorf("a call may have %d pipes at most", MaxPipes)
+	}
+	for _, p := range pipes {
+		if p.Number < 3 || p.Number > MaxPipeNumber || (p.From == nil) == (p.To == nil) {
+			return fmt.Errorf("the pipe %d needs a number from 3 to %d, and one direction", p.Number, MaxPipeNumber)
+		}
 	}
 	return nil
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/chio-node/chio-node/cage/internal/wire"
 )
 
-// An input feeds a tool's stdin from a file of the caller's, and takes from that
+// An input feeds a tool's stdin, or a [Pipe], from a file of the caller's, and takes from that
 // only what the tool reads. Otherwise `while read f; do chio run ...; done`
 // would lose its list to the first tool.
 //
@@ -52,7 +52,7 @@ func (s *streams) openInput(from io.Reader) (int, error) {
 		wire.CloseAll([]int{in.pipe, in.toolsEnd, in.stopped})
 		return -1, err
 	}
-	s.input = in
+	s.inputs = append(s.inputs, in)
 	go in.feed()
 	return ends[0], nil
 }

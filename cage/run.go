@@ -23,7 +23,7 @@ const leeway = time.Second
 const maxRefusals = 64
 
 // Run runs a tool in a warm cage, or in a new one if all are busy, and returns
-// once it and all that it started have ended. Ending ctx kills them.
+// once it and all that it started have ended: see [Killed]. Ending ctx kills them.
 func (s *Session) Run(ctx context.Context, call Call) (Result, error) {
 	if err := errors.Join(call.validate(), s.Ready(), ctx.Err()); err != nil {
 		return Result{}, err
@@ -210,7 +210,7 @@ func (r *run) count(refusal Refusal) {
 // conclude sets the ending, from the init's last word or from the lack of one.
 func (r *run) conclude(event wire.Event, silence error, dir string) error {
 	result := &r.result
-	result.Executable = event.Executable
+	result.Executable, result.Killed = event.Executable, killedOf(&event)
 	if silence != nil {
 		event = wire.Event{Status: syscall.WaitStatus(unix.SIGKILL), TimedOut: r.overdue.Load()}
 	}
@@ -238,6 +238,15 @@ func (r *run) conclude(event wire.Event, silence error, dir string) error {
 		result.ExitCode = event.Status.ExitStatus()
 	}
 	return nil
+}
+
+// killedOf holds what the init says to the limits, as the init is not trusted to.
+func killedOf(event *wire.Event) (killed Killed) {
+	for _, name := range event.KilledNames[:min(len(event.KilledNames), wire.MaxKilledNames)] {
+		killed.Names = append(killed.Names, fmt.Sprintf("%.16s", name))
+	}
+	killed.Count = max(event.Killed, len(killed.Names))
+	return killed
 }
 
 func (r *run) evictAsOwner() error {

@@ -15,13 +15,13 @@ import (
 	"github.com/chio-node/chio-node/internal/hostpath"
 )
 
-// streams connects a tool's three descriptors to the caller.
+// streams connects a tool's descriptors to the caller.
 type streams struct {
 	owner   wire.Owner
 	theirs  []int // as the order lists them; one may occur twice
 	opened  []int // each of those once
 	outputs []*output
-	input   *input
+	inputs  []*input
 }
 
 func openStreams(call *Call, order *wire.Order, ptmx int, owner wire.Owner) (_ *streams, err error) {
@@ -67,10 +67,24 @@ func openStreams(call *Call, order *wire.Order, ptmx int, owner wire.Owner) (_ *
 			order.Streams, s.theirs = order.Streams|1<<stream, append(s.theirs, fd)
 		}
 	}
+	for _, pipe := range call.Pipes {
+		fd, err := s.openPipe(pipe)
+		if err != nil {
+			return nil, err
+		}
+		order.Pipes, s.theirs = append(order.Pipes, pipe.Number), append(s.theirs, fd)
+	}
 	if terminal >= 0 {
 		s.theirs = append(s.theirs, terminal)
 	}
 	return s, nil
+}
+
+func (s *streams) openPipe(pipe Pipe) (int, error) {
+	if pipe.From != nil {
+		return s.openInput(pipe.From)
+	}
+	return s.openOutput(pipe.To)
 }
 
 // give notes a descriptor for the tool, who must own it to open /dev/stdout.
@@ -148,8 +162,8 @@ func (s *streams) openOutput(to io.Writer) (int, error) {
 // finish waits until the output is written. It gives up on a writer that is stuck
 // if the call was cut short, or if the caller shows impatience.
 func (s *streams) finish(ctx context.Context, signals <-chan os.Signal, hurry bool) (failure error) {
-	if s.input != nil {
-		s.input.stop()
+	for _, in := range s.inputs {
+		in.stop()
 	}
 	for _, o := range s.outputs {
 		_ = o.pipe.SetReadDeadline(time.Unix(0, 1))

@@ -16,6 +16,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/chio-node/chio-node/cage"
 )
 
 // A connection is upgraded to the protocol at the path.
@@ -27,7 +29,7 @@ const (
 // Limits on a message, which is its size in four bytes and then JSON.
 const (
 	maxSize = 32 << 20
-	maxFDs  = 4
+	maxFDs  = 4 + cage.MaxPipes
 )
 
 // A Conn may be written by several goroutines, and read by one.

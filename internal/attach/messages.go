@@ -1,6 +1,8 @@
 package attach
 
 import (
+	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -41,6 +43,23 @@ const (
 	merged role = "merged" // stdout and stderr
 	screen role = "screen" // what the tool writes to its terminal
 )
+
+// The role of a [cage.Pipe] is one of these and its number.
+const (
+	readPipe    role = "read "
+	writtenPipe role = "written "
+)
+
+func (r role) numbered(number int) role { return r + role(strconv.Itoa(number)) }
+
+// number returns that of a pipe, if the role is one of that kind.
+func (r role) number(kind role) (int, bool) {
+	digits, found := strings.CutPrefix(string(r), string(kind))
+	number, err := strconv.Atoi(digits)
+	return number, found && err == nil
+}
+
+func (r role) isInput() bool { return r == stdin || strings.HasPrefix(string(r), string(readPipe)) }
 
 type terminal struct{ Stdin, Stdout, Stderr, Background bool }
 

@@ -28,7 +28,14 @@ func openPipes(local *Local, request *Request) (*pipes, error) {
 	}
 	var err error
 	if file, ok := local.Stdin.(*os.File); ok && (t == nil || !t.Stdin) {
-		err = p.openInput(file)
+		err = p.openInput(stdin, file)
+	}
+	for _, pipe := range local.Pipes {
+		if file, ok := pipe.From.(*os.File); ok {
+			err = errors.Join(err, p.openInput(readPipe.numbered(pipe.Number), file))
+		} else {
+			err = errors.Join(err, p.openOutput(writtenPipe.numbered(pipe.Number), pipe.To))
+		}
 	}
 	if local.Stdout == local.Stderr {
 		return p, errors.Join(err, p.openOutput(merged, local.Stdout))
@@ -45,7 +52,7 @@ func (p *pipes) open(r role) (*os.File, error) {
 	var ends [2]int
 	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
 		return nil, err
-	} else if r == stdin {
+	} else if r.isInput() {
 		ends[0], ends[1] = ends[1], ends[0]
 	}
 	p.give(r, ends[1])
@@ -58,7 +65,7 @@ func canLend(stat *unix.Stat_t) bool {
 	return stat.Mode&unix.S_IFMT == unix.S_IFIFO || stat.Mode&unix.S_IFMT == unix.S_IFREG && stat.Blocks > 0
 }
 
-func (p *pipes) openInput(file *os.File) error {
+func (p *pipes) openInput(r role, file *os.File) error {
 	var stat unix.Stat_t
 	lent := -1
 	if raw, err := file.SyscallConn(); err == nil {
@@ -69,10 +76,10 @@ func (p *pipes) openInput(file *os.File) error {
 		})
 	}
 	if lent >= 0 {
-		p.give(stdin, lent)
+		p.give(r, lent)
 		return nil
 	}
-	pipe, err := p.open(stdin)
+	pipe, err := p.open(r)
 	if err == nil {
 		go func() {
 			_, _ = io.Copy(struct{ io.Writer }{pipe}, struct{ io.Reader }{file})

@@ -25,7 +25,7 @@ func takeStreams(roles []role, fds []int) (*streams, error) {
 	}
 	for i, fd := range fds {
 		var stat unix.Stat_t
-		if unix.Fstat(fd, &stat) != nil || !canLend(&stat) || roles[i] != stdin && (stat.Mode&unix.S_IFMT != unix.S_IFIFO || unix.SetNonblock(fd, true) != nil) {
+		if unix.Fstat(fd, &stat) != nil || !canLend(&stat) || !roles[i].isInput() && (stat.Mode&unix.S_IFMT != unix.S_IFIFO || unix.SetNonblock(fd, true) != nil) {
 			closeAll(fds)
 			return nil, errors.New("a stream must be a pipe, or for stdin a file")
 		}
@@ -50,6 +50,12 @@ func (s *streams) connect(call *cage.Call) {
 		case merged:
 			call.Stdout, call.Stderr = out, out
 		default:
+			if number, found := r.number(readPipe); found {
+				call.Pipes = append(call.Pipes, cage.Pipe{Number: number, From: file})
+			}
+			if number, found := r.number(writtenPipe); found {
+				call.Pipes = append(call.Pipes, cage.Pipe{Number: number, To: out})
+			}
 		}
 	}
 }

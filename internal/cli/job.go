@@ -28,6 +28,7 @@ func newJob(argv []string) *job {
 	j := &job{}
 	passed := make(chan os.Signal, 16)
 	j.call = cage.Call{Argv: argv, Stdin: os.Stdin, Stderr: io.MultiWriter(&j.tails[1], os.Stderr), Signals: passed, Stopped: j.stopped}
+	j.call.Pipes = namedPipes(argv)
 	if j.call.Stdout = j.call.Stderr; !sameFile(os.Stdout, os.Stderr) {
 		j.call.Stdout = io.MultiWriter(&j.tails[0], os.Stdout)
 	}

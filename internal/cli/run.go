@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -136,6 +137,10 @@ func (r *running) conclude(s *summary, failure error, isDenial bool) error {
 	if err := reply.Result.OutputErr; err != nil && reply.Result.Ending != cage.TimedOut {
 		advice.Print(advice.With(errors.Join(errors.New("some of the tool's output was lost"), err), advice.IO, "check where stdout and stderr lead"), "chio run")
 		status = node.StatusFailed
+	}
+	if err := alteredOutput(reply.Judgement); err != nil {
+		advice.Print(err, "chio run")
+		status = cmp.Or(status, node.StatusFailed)
 	}
 	if status == 0 {
 		return nil

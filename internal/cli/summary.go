@@ -36,7 +36,7 @@ func (s *summary) print(quiet, asJSON bool) {
 			eviction.From, eviction.To, printable.Word(cage.Literal(eviction.From))))
 	}
 	if !quiet {
-		lines = slices.Concat(lines, s.launch.Notes, s.judgement(), s.warnings(), s.ending(), s.refusals(), s.brokerRefusals(), s.networkHint(), s.pathHints())
+		lines = slices.Concat(lines, s.launch.Notes, s.judgement(), s.warnings(), s.ending(), s.killed(), s.refusals(), s.descriptorHints(), s.brokerRefusals(), s.networkHint(), s.pathHints())
 	}
 	id := s.reply.Receipt.ID
 	if asJSON && id != "" {
@@ -104,6 +104,19 @@ func (s *summary) ending() (lines []string) {
 		lines = append(lines, "the tool was killed by SIGSYS, as a 32-bit program is (to allow it: --without seccomp)")
 	}
 	return lines
+}
+
+func (s *summary) killed() []string {
+	killed := s.reply.Result.Killed
+	if killed.Count == 0 {
+		return nil
+	}
+	names := joined(slices.Compact(slices.Sorted(slices.Values(killed.Names))))
+	if killed.Count > len(killed.Names) {
+		names += " and others"
+	}
+	return []string{fmt.Sprintf("killed %s that outlived the command: %s (to let one finish: have the command wait for it)",
+		plural(killed.Count, "process", "processes"), names)}
 }
 
 var seccompAdvice = map[string]string{

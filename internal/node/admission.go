@@ -31,6 +31,8 @@ type Judgement struct {
 	Guards []guard.Use `json:"guards,omitempty"`
 	// Sanitized has the kinds of secret that were taken out of the output.
 	Sanitized []string `json:"sanitized,omitempty"`
+	// Altered has the descriptors of a command, other than its terminal, whose bytes that changed.
+	Altered []int `json:"altered,omitempty"`
 }
 
 // A Denial is the pipeline's refusal of a call.

@@ -115,7 +115,10 @@ func (s cageServer) run(ctx context.Context, in *Invocation) (failure error) {
 				reply.Result.OutputErr = err
 			}
 		}
-		en.noteSanitized(stream.Kinds())
+		if kinds := stream.Kinds(); len(kinds) > 0 {
+			en.noteSanitized(kinds)
+			en.Metadata.Policy.Altered = append(en.Metadata.Policy.Altered, stream.descriptors...)
+		}
 	}
 	var unrecorded error
 	if reply.Traffic, unrecorded = s.network.leave(en); unrecorded != nil {
@@ -140,29 +143,43 @@ type Screen interface {
 	Close()
 }
 
+// A guardedStream is the sanitiser on one way out of a process.
+type guardedStream struct {
+	policy.Stream
+	// descriptors are those of the process that lead to it. Its terminal has none.
+	descriptors []int
+}
+
 // guardOutput puts the sanitiser between a process and its caller.
-func (s cageServer) guardOutput(process *cage.Call, call *Call) (streams []policy.Stream) {
+func (s cageServer) guardOutput(process *cage.Call, call *Call) (streams []guardedStream) {
 	if !s.pipeline().InspectsOutput() || process.FileTool {
 		return nil
 	}
-	guard := func(to io.Writer, patience time.Duration) io.Writer {
+	guard := func(to io.Writer, patience time.Duration, descriptors ...int) io.Writer {
 		if to == nil {
 			return nil
 		}
-		streams = append(streams, s.pipeline().SanitizeStream(to, patience))
-		return streams[len(streams)-1]
+		stream := s.pipeline().SanitizeStream(to, patience)
+		streams = append(streams, guardedStream{stream, descriptors})
+		return stream
+	}
+	process.Pipes = slices.Clone(process.Pipes)
+	for i, pipe := range process.Pipes {
+		process.Pipes[i].To = guard(pipe.To, pipePatience, pipe.Number)
 	}
 	if call.unfiltered {
-		process.Stderr = guard(process.Stderr, pipePatience)
+		process.Stderr = guard(process.Stderr, pipePatience, syscall.Stderr)
 		return streams
-	} else if call.screen != nil {
+	}
+	if call.screen != nil {
 		call.screen.Filter(func(to io.Writer) io.Writer { return guard(to, terminalPatience) })
 	}
-	shared := process.Stdout != nil && reflect.ValueOf(process.Stdout).Comparable() && process.Stdout == process.Stderr
-	if process.Stdout = guard(process.Stdout, pipePatience); shared {
+	if process.Stdout != nil && reflect.ValueOf(process.Stdout).Comparable() && process.Stdout == process.Stderr {
+		process.Stdout = guard(process.Stdout, pipePatience, syscall.Stdout, syscall.Stderr)
 		process.Stderr = process.Stdout
-	} else {
-		process.Stderr = guard(process.Stderr, pipePatience)
+		return streams
 	}
+	process.Stdout = guard(process.Stdout, pipePatience, syscall.Stdout)
+	process.Stderr = guard(process.Stderr, pipePatience, syscall.Stderr)
 	return streams
 }

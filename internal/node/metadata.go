@@ -92,6 +92,7 @@ type Execution struct {
 	OutOfPids   bool            `json:"out_of_pids,omitempty"`
 	Refusals    []cage.Refusal  `json:"refusals,omitempty"`
 	Evictions   []cage.Eviction `json:"evictions,omitempty"`
+	Killed      cage.Killed     `json:"killed,omitzero"`
 	// Decoys has the files of those that were opened.
 	Decoys []string `json:"decoys,omitempty"`
 }
@@ -170,6 +171,10 @@ func describeExecution(result *cage.Result) *Execution {
 		Executable: redact.Text(result.Executable), DurationMS: float64(result.Duration.Microseconds()) / 1000,
 		Ending: result.Ending, ExitCode: ExitStatus(result), OutOfMemory: result.OutOfMemory, OutOfPids: result.OutOfPids,
 		Decoys: result.Baits, Refusals: result.Refusals, Evictions: result.Evictions[:min(len(result.Evictions), maxEvictions)],
+	}
+	e.Killed.Count = result.Killed.Count
+	for _, name := range result.Killed.Names {
+		e.Killed.Names = append(e.Killed.Names, redact.Text(name))
 	}
 	if result.Signal != 0 {
 		e.Signal = signalName(result.Signal)

@@ -44,8 +44,12 @@ type call struct {
 	order      *wire.Order
 	terminal   int
 	pid, pidfd int
+	deadline   time.Time // if the order has a timeout
 	event      wire.Event
 }
+
+// closed stands for a descriptor that the tool does not get.
+const closed = ^uintptr(0)
 
 func (c *call) run(fds []int, null int) wire.Event {
 	files := []uintptr{uintptr(null), uintptr(null), uintptr(null)}
@@ -55,6 +59,13 @@ func (c *call) run(fds []int, null int) wire.Event {
 			files[stream] = uintptr(fds[streams])
 			streams++
 		}
+	}
+	for _, number := range c.order.Pipes {
+		for len(files) <= number {
+			files = append(files, closed)
+		}
+		files[number] = uintptr(fds[streams])
+		streams++
 	}
 	if c.order.Umask != 0 {
 		defer unix.Umask(unix.Umask(int(c.order.Umask & 0o777)))
@@ -86,6 +97,7 @@ func (c *call) run(fds []int, null int) wire.Event {
 	}
 	defer unix.Close(c.pidfd)
 	c.wait()
+	c.dismissStragglers()
 	sweep()
 	return c.event
 }
@@ -147,11 +159,11 @@ const patience = 250 * time.Millisecond
 // wait returns once the tool has ended. The init keeps the time itself, because
 // a supervisor at a terminal can be stopped.
 func (c *call) wait() {
-	deadline := time.Now().Add(c.order.Timeout)
+	c.deadline = time.Now().Add(c.order.Timeout)
 	for {
 		pause := patience
 		if c.order.Timeout > 0 {
-			pause = max(0, min(pause, time.Until(deadline)))
+			pause = max(0, min(pause, time.Until(c.deadline)))
 		}
 		fds := []unix.PollFd{{Fd: int32(control), Events: unix.POLLIN}, {Fd: int32(c.pidfd), Events: unix.POLLIN}}
 		_, _ = unix.Poll(fds, int((pause+time.Millisecond-1)/time.Millisecond))
@@ -161,13 +173,13 @@ func (c *call) wait() {
 		if fds[0].Revents != 0 {
 			c.obey()
 		}
-		if c.order.Timeout > 0 && !time.Now().Before(deadline) {
+		if c.order.Timeout > 0 && !time.Now().Before(c.deadline) {
 			if c.event.TimedOut {
 				_ = unix.Kill(c.pid, unix.SIGKILL)
 			}
 			c.signal(unix.SIGTERM)
 			c.signal(unix.SIGCONT)
-			c.event.TimedOut, deadline = true, time.Now().Add(wire.Grace)
+			c.event.TimedOut, c.deadline = true, time.Now().Add(wire.Grace)
 		}
 	}
 }
@@ -190,12 +202,17 @@ func (c *call) reap() bool {
 	}
 }
 
-func (c *call) obey() {
-	var order wire.Order
+// nextOrder receives an order during a call. If the supervisor has hung up, it ends the cage.
+func nextOrder() (order wire.Order) {
 	if _, err := control.Receive(&order); err != nil {
 		sweep()
 		unix.Exit(0)
 	}
+	return order
+}
+
+func (c *call) obey() {
+	order := nextOrder()
 	if order.Verb == wire.Resume {
 		if c.order.Background {
 			c.order.Background = false

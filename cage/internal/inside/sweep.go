@@ -10,6 +10,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// hasChildren collects the processes that have ended, and reports whether any is left.
+func hasChildren() bool {
+	for {
+		pid, err := unix.Wait4(-1, nil, unix.WNOHANG|unix.WALL, nil)
+		if pid <= 0 {
+			return !errors.Is(err, unix.ECHILD)
+		}
+	}
+}
+
 // sweep ends every process that a call left. Orphans come to the init, so none
 // is left once it has no child.
 func sweep() {

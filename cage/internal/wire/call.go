@@ -9,19 +9,28 @@ import (
 // takes 6 MiB at the very most.
 const MaxCallSize = 8 << 20
 
-// Grace is how long a tool has to end after it was told that its time is up.
+// Grace is how long a tool has to end after it was told that its time is up, and
+// how long the processes that outlive it have to finish.
 const Grace = 2 * time.Second
+
+// MaxPipes bounds the descriptors that a tool gets besides its three streams.
+const MaxPipes = 64
+
+// MaxKilledNames bounds the processes that an [Event] names.
+const MaxKilledNames = 16
 
 // An Order goes from the supervisor to a confined init.
 type Order struct {
 	Verb Verb
 
 	// For Spawn. Bit n of Streams says that the message has a descriptor for
-	// stream n; the others get /dev/null. A terminal's descriptor comes last.
+	// stream n; the others get /dev/null. Then comes one for each of Pipes, which has
+	// the numbers that the tool finds them under. A terminal's descriptor comes last.
 	Argv, Env  []string
 	Dir        string
 	Timeout    time.Duration
 	Streams    uint8
+	Pipes      []int
 	Terminal   bool
 	Background bool
 	FileTool   bool
@@ -52,9 +61,12 @@ type Event struct {
 	BadDir     bool          // Errno concerns the working directory
 	TimedOut   bool
 	Changed    bool // the call left a mark on the cage, which must not be used again
+	// Killed counts the processes that outlived the tool and their grace. KilledNames has the first of them.
+	Killed      int
+	KilledNames []string
 }
 
-func (*Order) limits() (size, fds int) { return 2 * MaxCallSize, 4 }
+func (*Order) limits() (size, fds int) { return 2 * MaxCallSize, 4 + MaxPipes }
 func (*Event) limits() (size, fds int) { return maxReplySize, 0 }
 
 func (o *Order) fields(c *codec) {
@@ -64,6 +76,7 @@ func (o *Order) fields(c *codec) {
 	text(c, &o.Dir)
 	number(c, &o.Timeout)
 	number(c, &o.Streams)
+	list(c, &o.Pipes, number)
 	flag(c, &o.Terminal)
 	flag(c, &o.Background)
 	flag(c, &o.FileTool)
@@ -78,4 +91,6 @@ func (e *Event) fields(c *codec) {
 	flag(c, &e.BadDir)
 	flag(c, &e.TimedOut)
 	flag(c, &e.Changed)
+	number(c, &e.Killed)
+	list(c, &e.KilledNames, text)
 }
