@@ -99,6 +99,9 @@ func New(ctx context.Context, plan Plan, options Options) (*Broker, error) {
 	if b.inspects != nil {
 		certified = policy.all
 	}
+	if len(policy.redirecting) > 0 {
+		certified = slices.Concat(certified, policy.redirecting, []Rule{{Host: "*"}}) // a lead may go to any name
+	}
 	if len(certified) > 0 {
 		if b.authority, err = newAuthority(certified); err != nil {
 			return nil, err

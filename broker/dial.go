@@ -23,6 +23,8 @@ type Network struct {
 	Hosts map[string]netip.Addr
 	// Roots has certificates in PEM that are trusted beside the system's.
 	Roots []byte
+	// ToolRoots has more that are trusted for tools' destinations, but not for a proxy or a token's URL.
+	ToolRoots []byte
 	// Proxy, if not nil, returns the HTTP proxy for a URL, or nil for none. A tunnel
 	// is asked about as https.
 	Proxy func(*url.URL) (*url.URL, error)

@@ -17,6 +17,9 @@
 // Any other is tunnelled, once its TLS name has been checked. Plain HTTP is always
 // judged by request. A [Monitor] sees all that leaves, and can stop it at any byte.
 //
+// A rule with [Rule.Redirects] is for a registry. Each redirect from there allows
+// a download of its URL, and nothing else of that host.
+//
 // # Limits
 //
 // Only TCP is carried. What a tunnel holds is not seen, so a server that fronts

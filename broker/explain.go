@@ -14,6 +14,8 @@ type Route struct {
 	Reason string `json:"reason"`
 	// Gated says that the gate refuses it, so that no rule would help.
 	Gated bool `json:"by_policy,omitempty"`
+	// Redirects says that tools may download what it redirects them to.
+	Redirects bool `json:"redirects,omitempty"`
 	// Requests lists the only ones that are allowed, unless all are.
 	Requests []string `json:"requests,omitempty"`
 	// Credentials names those that are injected into some requests.
@@ -39,6 +41,8 @@ func (c *policy) explain(d Destination) Route {
 		return Route{Reason: refusal.reason, Gated: refusal.ground == PolicyGround}
 	}
 	route := Route{Allowed: true, Inspected: c.inspects(d), Reason: "allowed by " + covering(c.all, d).describe()}
+	route.Redirects = covering(c.redirecting, d) != nil
+	route.Inspected = route.Inspected || route.Redirects
 	only := slices.Clone(c.narrow)
 	for _, p := range c.pins {
 		if only = append(only, p.rule); p.rule.covers(d) && p.Credential != "" {

@@ -100,7 +100,9 @@ func (l *link) serve() {
 		}
 	}()
 	policy, d := l.broker.policy, l.destination
-	denial, inspected, wait := policy.admit(d), policy.inspects(d), briefWait
+	denial, wait := policy.admit(d), briefWait
+	onlyByLead := denial == nil && covering(policy.all, d) == nil
+	inspected := onlyByLead || policy.inspects(d)
 	if inspected {
 		wait = patience
 	} else if d.Port == httpPort || d.Port == httpsPort || l.mayRead() {

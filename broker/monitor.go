@@ -90,15 +90,21 @@ func (c watchedConn) Write(piece []byte) (int, error) {
 func (l *link) mustRead() bool {
 	if !l.mayRead() || l.checkHello() != nil {
 		return false
-	} else if len(l.offered) == 0 {
-		return l.broker.inspects(l.destination, l.destination.Port == httpsPort)
 	}
-	return slices.Contains(l.offered, "h2") || slices.Contains(l.offered, "http/1.1")
+	offersHTTP := slices.Contains(l.offered, "h2") || slices.Contains(l.offered, "http/1.1")
+	if len(l.offered) > 0 && !offersHTTP {
+		return false
+	}
+	return l.monitorReads(offersHTTP || l.destination.Port == httpsPort) || l.mayRedirect() && l.canStandIn()
 }
 
-func (l *link) mayRead() bool {
-	return l.broker.inspects != nil && l.broker.inspects(l.destination, true)
+func (l *link) mayRead() bool { return l.monitorReads(true) || l.mayRedirect() }
+
+func (l *link) monitorReads(certain bool) bool {
+	return l.broker.inspects != nil && l.broker.inspects(l.destination, certain)
 }
+
+func (l *link) mayRedirect() bool { return covering(l.broker.policy.redirecting, l.destination) != nil }
 
 // An escort is the monitor's part in an exchange.
 type escort struct {

@@ -21,6 +21,8 @@ type Plan struct {
 	Published   []Publication
 	// Gate may be nil.
 	Gate Gate
+	// MayLeadTo, if not nil, limits the destinations that a redirect can open. See [Rule.Redirects].
+	MayLeadTo func(Destination) bool
 }
 
 // A Gate can refuse a host, whatever allows it. It is asked about each lookup,
@@ -57,14 +59,24 @@ type policy struct {
 	credentials  []*credential
 	pins         []*pin
 	gate         Gate
+	// redirecting has the rules whose destinations can give leads.
+	redirecting []Rule
+	mayLeadTo   func(Destination) bool
+	leads       leads
 }
 
 func (p Plan) compile() (*policy, error) {
-	c := &policy{gate: p.Gate}
+	c := &policy{gate: p.Gate, mayLeadTo: p.MayLeadTo}
+	if c.mayLeadTo == nil {
+		c.mayLeadTo = func(Destination) bool { return true }
+	}
 	for _, written := range p.Rules {
 		rule, err := written.normal()
 		if err != nil {
 			return nil, fmt.Errorf("bad rule %.300s: %w", written.describe(), err)
+		}
+		if rule.Redirects {
+			c.redirecting = append(c.redirecting, rule)
 		}
 		if rule.isHTTP() {
 			c.narrow = append(c.narrow, rule)
@@ -116,7 +128,7 @@ func covering(rules []Rule, d Destination) *Rule {
 
 // admit judges a connection or, without a port, a name.
 func (c *policy) admit(d Destination) *objection {
-	if refusal := c.consult(d, netip.Addr{}); refusal != nil || covering(c.all, d) != nil {
+	if refusal := c.consult(d, netip.Addr{}); refusal != nil || covering(c.all, d) != nil || c.leads.reach(d) {
 		return refusal
 	}
 	if other := covering(c.all, Destination{Host: d.Host}); other != nil {
@@ -163,6 +175,9 @@ type permit struct {
 
 // judge decides on a request to a destination that was admitted.
 func (c *policy) judge(d Destination, q *query) (p permit, _ *objection) {
+	if covering(c.all, d) == nil {
+		return p, object(HTTPGround, "%s allows only a download of what a registry has redirected to", d)
+	}
 	narrowed := false
 	for _, candidate := range c.pins {
 		if narrowed = narrowed || candidate.rule.covers(d); candidate.fits(d, q) {

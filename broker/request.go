@@ -26,6 +26,7 @@ type exchange struct {
 	host   string
 	act    Act
 	permit permit
+	lead   *lead // nil unless the request is permitted by one
 	// values has one for each of the permit's credentials.
 	values []string
 	// echoes are the credentials of which the response is scrubbed.
@@ -89,11 +90,14 @@ func (x *exchange) admit() *objection {
 	}
 	x.host = claimed.authority(x.target.Scheme)
 	q := newQuery(x.in.Method, x.target, x.in.Header)
-	if x.permit, refusal = policy.judge(d, q); refusal != nil {
+	x.permit, refusal = policy.judge(d, q)
+	if refusal != nil && !x.followLead() {
 		return refusal
-	} else if refusal := x.depart(); refusal != nil {
+	}
+	if refusal := x.depart(); refusal != nil {
 		return refusal
-	} else if len(x.permit.pins) > 0 {
+	}
+	if len(x.permit.pins) > 0 {
 		return x.beginPinned()
 	}
 	x.act.Safe = q.isSafe() && !x.isWebSocket()

@@ -22,6 +22,7 @@ func (x *exchange) cleanse(arrived *http.Response) (*http.Response, error) {
 	// The session has no UDP, and a tool would try HTTP/3 in vain.
 	delete(response.Header, "Alt-Svc")
 	x.scrubHeader(response.Header)
+	x.noteLead(response)
 	if socket, ok := arrived.Body.(io.Writer); ok && response.StatusCode == http.StatusSwitchingProtocols {
 		if !x.isWebSocket() {
 			return nil, errors.New("it switched protocols unasked")

@@ -31,6 +31,9 @@ type Rule struct {
 	Paths []string
 	// Private lets the name resolve to a private or loopback address.
 	Private bool
+	// Redirects lets tools download each URL that the destination redirects a download to,
+	// and nothing else of that URL's host. To see those, the broker reads the requests if it can.
+	Redirects bool
 	// Origin says who asked for the rule, for messages.
 	Origin string
 }

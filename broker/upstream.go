@@ -17,10 +17,11 @@ type upstream struct {
 	network Network
 	// roots and the transports are made when they are first needed, since reading
 	// the system's certificates takes longer than a launch.
-	roots func() *x509.CertPool
+	roots, toolRoots func() *x509.CertPool
 
 	mu         sync.Mutex
 	transports map[way]*http.Transport
+	trials     map[Destination]*trial
 }
 
 // A way is how a request travels.
@@ -37,14 +38,22 @@ const (
 )
 
 func newUpstream(policy *policy, network Network) *upstream {
-	return &upstream{policy: policy, network: network, transports: map[way]*http.Transport{}, roots: sync.OnceValue(func() *x509.CertPool {
+	u := &upstream{policy: policy, network: network}
+	u.transports, u.trials = map[way]*http.Transport{}, map[Destination]*trial{}
+	u.roots = sync.OnceValue(func() *x509.CertPool {
 		pool, err := x509.SystemCertPool()
 		if err != nil {
 			pool = x509.NewCertPool()
 		}
 		pool.AppendCertsFromPEM(network.Roots)
 		return pool
-	})}
+	})
+	u.toolRoots = sync.OnceValue(func() *x509.CertPool {
+		pool := u.roots().Clone()
+		pool.AppendCertsFromPEM(network.ToolRoots)
+		return pool
+	})
+	return u
 }
 
 // choose returns the transport for a tool's request.
@@ -87,6 +96,7 @@ func (u *upstream) newTransport(w way) *http.Transport {
 	case plain:
 		t.DialContext = byDestination(u.dialDirect)
 	case overTLS:
+		t.TLSClientConfig.RootCAs = u.toolRoots()
 		t.DialContext = byDestination(func(ctx context.Context, d Destination) (net.Conn, error) {
 			conn, err := u.dial(ctx, d)
 			if err != nil {

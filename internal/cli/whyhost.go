@@ -59,6 +59,9 @@ func whyDestination(launch *planner.Launch, d broker.Destination, asJSON bool) e
 	for _, request := range route.Requests {
 		say("only:        %s", request)
 	}
+	if route.Redirects {
+		say("redirects:   a download may follow them, to their URL alone")
+	}
 	for _, name := range route.Credentials {
 		say("credential:  %s", name)
 	}
