@@ -107,7 +107,8 @@ func (s *Session) mounts() (mounts []wire.Mount, clones map[string]int, err erro
 	}
 	keys := cover.Cover{Path: "/proc/keys", State: cover.Hidden}
 	covers := slices.Concat(s.covers, masks, s.rootOnly["/proc"], []cover.Cover{keys})
-	return arrange(s.site.grantMounts(), s.storage.mounts, s.site.ownMounts(s.storage.places), s.site.standIns, coverMounts(covers)), clones, nil
+	own := s.site.ownMounts(s.storage.places)
+	return arrange(s.site.grantMounts(), s.storage.mounts, own, s.site.standIns, coverMounts(covers), s.site.hiddenCopies), clones, nil
 }
 
 // pid is for an init that has run no tool.

@@ -28,6 +28,10 @@ type Sight struct {
 	Final bool `json:"final,omitempty"`
 	// Private says that the session has a directory of its own in this place.
 	Private bool `json:"private,omitempty"`
+	// Furnished says that the session has a version of its own of the path: a stand-in, a copy or a cache over it.
+	Furnished bool `json:"furnished,omitempty"`
+	// Secret says of a path that is not granted that the rules would hide it in a grant.
+	Secret bool `json:"secret,omitempty"`
 	// ByMode says that the file's own permissions allow less than the grant does.
 	ByMode bool `json:"by_mode,omitempty"`
 }
@@ -106,13 +110,15 @@ func ruleOf(rule cover.Rule) Rule {
 func (s *Session) look(path string) Sight {
 	sight := Sight{Path: path}
 	holder := s.site.holder(path)
+	info, err := os.Lstat(path)
 	if holder == nil {
+		sight.Furnished = s.furnishes(path)
+		sight.Secret = s.survey.WouldHide(path, err == nil && info.IsDir())
 		at := s.site.places(&s.plan.Home)
 		sight.Private = s.has(Namespaces) && slices.ContainsFunc([]string{at.home, at.tmp, "/var/tmp", "/dev/shm", "/dev/pts", "/proc"},
 			func(own string) bool { return hostpath.Within(path, own) })
 		return sight
 	}
-	info, err := os.Lstat(path)
 	state, rule := cover.Open, cover.Rule{}
 	if s.has(Namespaces) {
 		state, rule = s.survey.Judge(path, err == nil && info.IsDir())
@@ -127,6 +133,21 @@ func (s *Session) look(path string) Sight {
 		sight.Readable, sight.Writable = readable, writable
 	}
 	return sight
+}
+
+// furnishes reports whether tools find something of the session's own in the place of a host's file.
+func (s *Session) furnishes(path string) bool {
+	if slices.ContainsFunc(s.site.standIns, func(m wire.Mount) bool { return m.Path == path }) {
+		return true
+	}
+	if s.site.home == "" || !hostpath.Within(path, s.site.home) {
+		return false
+	}
+	name := hostpath.Below(path, s.site.home)
+	_, copied := s.plan.Home.Copies[name]
+	return copied || slices.ContainsFunc(s.plan.Home.Caches, func(cache Cache) bool {
+		return cache.Beneath != "" && hostpath.Within(name, cache.Path) || hostpath.Within(cache.Path, name)
+	})
 }
 
 // modeAllows judges by owners and modes, without root's power to override them.

@@ -196,6 +196,7 @@ func (s *Session) surveySite() (err error) {
 	if s.survey, err = s.site.survey(&s.plan, !s.options.SingleCall); err != nil {
 		return err
 	}
+	s.site.addHiddenCopies(s.plan.Home.Copies, s.survey)
 	if s.covers = s.survey.Covers(); s.options.Observer != nil {
 		return s.surveyClasses()
 	}

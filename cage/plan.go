@@ -29,7 +29,10 @@ type Plan struct {
 	// StandIns are read-only files, by absolute path, that tools find in place of
 	// the host's. One is left out if a root holds it or a link on the way to it, or
 	// if another grant holds its path and the host has no file there.
+	// A text that begins with #! can be executed.
 	StandIns map[string]string `json:"-"`
+	// Fallbacks are like StandIns, but each is placed only if no grant holds its path.
+	Fallbacks map[string]string `json:"-"`
 	// Baits are read-only files whose opens are reported, by absolute path or by one that begins
 	// with ~/. One is left out if a grant, a cache or a HOME with storage has its place.
 	Baits map[string]string `json:"-"`
@@ -53,6 +56,11 @@ type Grant struct {
 	Access Access `json:"access"`
 	// Origin says who asked for the grant, for messages.
 	Origin string `json:"origin,omitempty"`
+	// Optional leaves the grant out if it cannot be given, where [Open] would fail.
+	Optional bool `json:"optional,omitempty"`
+	// Mixed says that a [Toolchain] may hold the user's own files among its programs.
+	// All of it is then searched for what the rules hide and the ceiling forbids.
+	Mixed bool `json:"mixed,omitempty"`
 }
 
 // Access is the kind of a [Grant].
@@ -64,9 +72,9 @@ const (
 	// Read is a read-only file or directory.
 	Read Access = "read"
 	// Toolchain is like Read, for paths that were inferred rather than asked for.
-	// Relative globs do not apply in it. It is left out if it is missing, if it
-	// holds HOME, or if the way to it leads through a root, where a tool could
-	// have laid a link.
+	// Relative globs hide only the names at its top, unless it is [Grant.Mixed], and
+	// reveal nothing. It is left out if it is missing, if it holds HOME, or if the
+	// way to it leads through a root, where a tool could have laid a link.
 	Toolchain Access = "toolchain"
 	// Socket is one Unix socket to connect to.
 	Socket Access = "socket"
@@ -127,6 +135,10 @@ type Home struct {
 	Caches  []Cache `json:"caches,omitempty"`
 	// Files are written into HOME unless they exist, by relative path.
 	Files map[string]string `json:"-"`
+	// Copies are like Files, for the user's settings. In storage, each is kept up to
+	// date until a tool changes it. Where a grant shows the user's real home, a copy
+	// takes the place of its original if that is hidden.
+	Copies map[string]string `json:"-"`
 }
 
 // A Cache is a directory in HOME that outlives the session.
@@ -189,6 +201,7 @@ func (p Plan) Validate() error {
 
 func (p Plan) validatePaths() error {
 	absolute := slices.AppendSeq(slices.Clone(p.Sealed), maps.Keys(p.StandIns))
+	absolute = slices.AppendSeq(absolute, maps.Keys(p.Fallbacks))
 	for _, grant := range p.Grants {
 		if !slices.Contains([]Access{Root, Read, Toolchain, Socket, Device}, grant.Access) {
 			return fmt.Errorf("unknown access %q to %s", grant.Access, grant.Path)
@@ -207,9 +220,8 @@ func (p Plan) validatePaths() error {
 			absolute = append(absolute, path)
 		}
 	}
-	for path := range p.Home.Files {
-		relative = append(relative, path)
-	}
+	relative = slices.AppendSeq(relative, maps.Keys(p.Home.Files))
+	relative = slices.AppendSeq(relative, maps.Keys(p.Home.Copies))
 	for _, path := range slices.Concat(absolute, slices.DeleteFunc(optional, func(path string) bool { return path == "" })) {
 		if !filepath.IsAbs(path) || strings.Contains(path, "\x00") {
 			return fmt.Errorf("%q is not an absolute path", path)

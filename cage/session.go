@@ -80,7 +80,7 @@ func (s *Session) Layers() []Layer { return slices.Clone(s.layers) }
 func (s *Session) Grants() (grants []Grant) {
 	for _, h := range s.site.grants {
 		if !h.system {
-			grants = append(grants, Grant{h.source.Path, h.Access, h.Origin})
+			grants = append(grants, Grant{Path: h.source.Path, Access: h.Access, Origin: h.Origin})
 		}
 	}
 	return grants

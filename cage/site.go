@@ -43,6 +43,8 @@ type site struct {
 	// standIns are the mounts of texts.
 	standIns []wire.Mount
 	texts    []string
+	// hiddenCopies are mounts of texts too, which go over covers.
+	hiddenCopies []wire.Mount
 }
 
 type held struct {
@@ -81,7 +83,7 @@ func openSite(plan *Plan, owner wire.Owner, admits func(string, Access) error) (
 		if grant.Access == Toolchain {
 			continue
 		}
-		if err := s.addAsked(grant); err != nil {
+		if err := s.addAsked(grant); err != nil && !grant.Optional {
 			return nil, &GrantError{grant, err}
 		}
 	}
@@ -91,10 +93,10 @@ func openSite(plan *Plan, owner wire.Owner, admits func(string, Access) error) (
 		system = append(system[:len(systemDirs)], cpuDir+"/online", cpuDir+"/possible", cpuDir+"/present")
 	}
 	for _, path := range system {
-		s.addInferred(Grant{path, Toolchain, systemOrigin}, true)
+		s.addInferred(Grant{Path: path, Access: Toolchain, Origin: systemOrigin}, true)
 	}
 	for _, path := range harmlessDevices {
-		s.addInferred(Grant{path, Device, systemOrigin}, true)
+		s.addInferred(Grant{Path: path, Access: Device, Origin: systemOrigin}, true)
 	}
 	for _, grant := range plan.Grants {
 		if grant.Access == Toolchain {
@@ -104,6 +106,7 @@ func openSite(plan *Plan, owner wire.Owner, admits func(string, Access) error) (
 	slices.SortStableFunc(s.grants, func(a, b held) int { return hostpath.Compare(a.source.Path, b.source.Path) })
 	s.dropRedundant()
 	s.addStandIns(plan.StandIns)
+	s.addFallbacks(plan.Fallbacks)
 	return s, nil
 }
 
@@ -290,9 +293,11 @@ func (s *site) hold(grant Grant) (h held, links []hostpath.Link, err error) {
 func (s *site) survey(plan *Plan, watch bool) (*cover.Survey, error) {
 	options := cover.Options{Repositories: plan.ProtectRepositories, Watch: watch, Ceiling: plan.Ceiling.covering(), Owner: (*rights.User)(&s.owner)}
 	for _, h := range s.grants {
+		inferred := h.Access == Toolchain && !h.system && h.isDir()
 		options.Trees = append(options.Trees, cover.Tree{
-			Path: h.source.Path, FD: h.fd, Dir: h.isDir(), Writable: h.Access == Root, Searched: h.Access == Root || h.Access == Read,
-			System: h.public || h.Access == Toolchain,
+			Path: h.source.Path, FD: h.fd, Dir: h.isDir(), Writable: h.Access == Root,
+			Searched: h.Access == Root || h.Access == Read || inferred && h.Mixed,
+			System:   h.public || h.Access == Toolchain, Inferred: inferred,
 		})
 	}
 	for _, rule := range plan.Rules {

@@ -45,18 +45,32 @@ func (st *storage) openMounted(s *site, home *Home) error {
 	if st.places.hostHome {
 		return nil
 	}
-	st.mounts = seedMounts(st.places.home, home.Files)
 	if home.Storage == "" {
 		st.mounts = append(st.mounts, scratchMount(st.places.home, inside.ScratchHome))
 	} else if err := st.mount(st.places.home, home.Storage); err != nil {
 		return err
 	}
-	for _, cache := range s.caches(home) {
-		if err := st.addCache(s, cache); err != nil {
+	if err := st.furnishHome(home); err != nil {
+		return err
+	}
+	caches := s.caches(home)
+	for _, cache := range caches {
+		if err := st.addCache(s, cache, outerCache(caches, cache)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// furnishHome gives HOME its files. HOME must be the latest mount.
+func (st *storage) furnishHome(home *Home) error {
+	st.mounts = append(st.mounts, seedMounts(st.places.home, home.Files)...)
+	if home.Storage == "" {
+		st.mounts = append(st.mounts, seedMounts(st.places.home, home.Copies)...)
+		return nil
+	}
+	stored := hostpath.OfDescriptor(st.fds[len(st.fds)-1])
+	return rights.User(st.site.owner).Do(func() error { return refreshCopies(stored, home.Copies) })
 }
 
 // openBare does without mounts, so each directory is at its host path.
@@ -68,8 +82,13 @@ func (st *storage) openBare(_ *site, home *Home) (err error) {
 	if home.Storage == "" {
 		st.places.home = st.temporary + "/home"
 	}
-	st.mounts = seedMounts(st.places.home, home.Files)
-	return errors.Join(os.Chmod(st.temporary, 0o711), st.mount(st.places.home, st.places.home), st.mount(st.places.tmp, st.places.tmp))
+	if err := errors.Join(os.Chmod(st.temporary, 0o711), st.mount(st.places.tmp, st.places.tmp)); err != nil {
+		return err
+	}
+	if err := st.mount(st.places.home, st.places.home); err != nil {
+		return err
+	}
+	return st.furnishHome(home)
 }
 
 func (st *storage) mount(path, dir string) error {
@@ -97,14 +116,31 @@ func (st *storage) provide(dir string) (held, error) {
 	return h, st.site.admit(h.source.Path, Storage)
 }
 
-func (st *storage) addCache(s *site, cache Cache) error {
+// outerCache returns the plain cache that holds another, or nil.
+func outerCache(caches []Cache, inner Cache) *Cache {
+	for i, outer := range caches {
+		if outer.Beneath == "" && outer.Path != inner.Path && hostpath.Within(inner.Path, outer.Path) {
+			return &caches[i]
+		}
+	}
+	return nil
+}
+
+func (st *storage) addCache(s *site, cache Cache, outer *Cache) error {
 	path := filepath.Join(st.places.home, cache.Path)
 	if cache.Beneath == "" {
 		return st.mount(path, cache.Storage)
 	}
 	lower, found := st.openLower(s, cache.Beneath)
-	if !found {
+	switch {
+	case !found && outer != nil:
+		return nil
+	case !found:
 		return st.mount(path, cache.Storage+"/own")
+	case outer != nil:
+		if err := st.adopt(cache, outer); err != nil {
+			return err
+		}
 	}
 	slot, err := st.takeSlot(cache.Storage)
 	if err != nil {
@@ -113,6 +149,30 @@ func (st *storage) addCache(s *site, cache Cache) error {
 	st.mounts = append(st.mounts, scratchMount(path, inside.ScratchOverlay(len(st.overlays))))
 	st.overlays = append(st.overlays, wire.Overlay{Lower: lower, Slot: slot})
 	st.trees = append(st.trees, Tree{Path: path, Source: slot.Path + "/upper", Writable: true, Layered: true})
+	return nil
+}
+
+// adopt starts a new cache with what the outer one has in its place, which its mount would cover.
+func (st *storage) adopt(cache Cache, outer *Cache) error {
+	if _, err := os.Lstat(cache.Storage); err == nil {
+		return nil
+	}
+	from, err := st.provide(outer.Storage)
+	if err != nil {
+		return err
+	}
+	slot, err := st.provide(cache.Storage + "/0")
+	if err != nil {
+		return err
+	}
+	above, name := filepath.Split(hostpath.Below(cache.Path, outer.Path))
+	dir, err := hostpath.OpenBeneath(from.fd, above, nil)
+	if err != nil {
+		return nil //nolint:nilerr // There is nothing in that place.
+	}
+	defer unix.Close(dir)
+	// The slash keeps a link from being moved. A failure means that there is no directory to move.
+	_ = unix.Renameat(dir, name+"/", slot.fd, "upper")
 	return nil
 }
 

@@ -11,6 +11,7 @@ import (
 // Grants ask for a session, as the flags of chio run do. Paths are absolute, or relative to Dir.
 type Grants struct {
 	Roots   []string `json:"roots,omitempty"`
+	Write   []string `json:"write,omitempty"`
 	Read    []string `json:"read,omitempty"`
 	Hide    []string `json:"hide,omitempty"`
 	Protect []string `json:"protect,omitempty"`

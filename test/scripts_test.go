@@ -85,6 +85,7 @@ func runScripts(t *testing.T, dir string, m mode, names ...string) {
 			"status": status, "await": awaitFile, "sql": runSQL, "listen": listen, "arrivals": arrivals,
 			"configure": configure, "serve": serve, "got": got, "port": freePort, "node": controlNode, "capture": capture, "call": callTool,
 			"witness": controlWitness, "eventually": eventually, "save": saveExample, "follow": followExample,
+			"advised": followAdvice,
 		},
 		Condition: func(name string) (bool, error) {
 			holds, known := map[string]bool{"caged": m != unconfined, "root": os.Geteuid() == 0, "limits": testhost.CanLimit()}[name]

@@ -467,6 +467,7 @@ components:
       additionalProperties: false
       properties:
         roots: {$ref: "#/components/schemas/Texts"}
+        write: {$ref: "#/components/schemas/Texts"}
         read: {$ref: "#/components/schemas/Texts"}
         hide: {$ref: "#/components/schemas/Texts"}
         protect: {$ref: "#/components/schemas/Texts"}

@@ -23,12 +23,14 @@ type grantFlags struct {
 	without, pinned []string
 	terms           termFlags
 	session         string
+	signing         *signing // nil unless the command allows it
 }
 
 func (f *grantFlags) register(command *cobra.Command, g *globals) {
 	flags := command.Flags()
 	flags.SortFlags = false
 	flags.StringArrayVar(&f.Roots, "root", nil, "a writable `DIR`, at the same path inside (default the current directory)")
+	flags.StringArrayVar(&f.Write, "write", nil, "one more writable `DIR`, beside the current directory")
 	flags.StringArrayVar(&f.Read, "read", nil, "a read-only `PATH`")
 	flags.StringArrayVar(&f.Hide, "hide", nil, "make what matches `GLOB` unreadable")
 	flags.StringArrayVar(&f.Protect, "protect", nil, "make what matches `GLOB` read-only")
@@ -50,7 +52,7 @@ func (f *grantFlags) register(command *cobra.Command, g *globals) {
 	f.terms.register(command)
 	flags.StringArrayVar(&f.without, "without", nil, "waive a `LAYER`: namespaces, landlock, seccomp or ebpf")
 
-	_ = command.MarkFlagDirname("root")
+	_, _ = command.MarkFlagDirname("root"), command.MarkFlagDirname("write")
 	_ = command.RegisterFlagCompletionFunc("without",
 		cobra.FixedCompletions([]string{"namespaces", "landlock", "seccomp", "ebpf"}, cobra.ShellCompDirectiveNoFileComp))
 	_ = command.RegisterFlagCompletionFunc("profile", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
@@ -94,7 +96,10 @@ func (f *grantFlags) planRequest(ctx context.Context, settings config.Config, te
 		return planner.Request{}, advice.Fix(err, "change to a directory that exists")
 	}
 	pins, err := readPins(ctx, settings, f.pinned)
-	return planner.Request{Flags: f.Profile, Without: f.without, Pins: pins, Dir: dir, Environ: os.Environ(), Settings: settings, Sealed: terms.sealed}, err
+	return planner.Request{
+		Flags: f.Profile, Without: f.without, Pins: pins, Dir: dir, Environ: os.Environ(), Settings: settings,
+		Sealed: terms.sealed, StartSigner: f.signing.starter(settings),
+	}, err
 }
 
 // plan is given a nil pipeline if there is neither a policy nor a capability.

@@ -1,20 +1,16 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/chio-node/chio-node/cage"
-	"github.com/chio-node/chio-node/internal/advice"
 	"github.com/chio-node/chio-node/internal/hostpath"
 	"github.com/chio-node/chio-node/internal/node"
-	"github.com/chio-node/chio-node/internal/planner"
 	"github.com/chio-node/chio-node/internal/printable"
 )
 
@@ -24,7 +20,7 @@ import (
 var (
 	writeComplaints  = []string{"read-only file system", "resource busy", "erofs", "ebusy"}
 	deniedComplaints = []string{"permission denied", "eacces"}
-	absentComplaints = []string{"no such file", "not found", "enoent", "not exist", "cannot find", "can't open", "cannot open"}
+	absentComplaints = []string{"no such file", "not found", "enoent", "not exist", "n't exist", "cannot find", "can't open", "cannot open"}
 )
 
 // maxMentions bounds the paths that are looked up.
@@ -66,23 +62,36 @@ func mentions(output string, failed bool) (found []mention) {
 	return found[:min(len(found), maxMentions)]
 }
 
+// pathHints explains, from what the tool printed, where the cage may have been in its way.
 func (s *summary) pathHints() (lines []string) {
 	result := &s.reply.Result
 	if result.Ending == "" || result.Cause != nil {
 		return nil
 	}
-	for _, gap := range s.launch.Gaps {
-		if strings.Contains(s.output, gap.Sign) && !slices.Contains(lines, gap.Advice) {
-			lines = append(lines, gap.Advice)
+	failed := node.ExitStatus(result) != 0
+	candidates := slices.Concat(s.gapHints(), []string{s.repositoryHint(), s.hoistedHint()}, s.mentionHints(failed), s.variableHints(failed))
+	if failed {
+		candidates = append(candidates, s.programHint(findOnHost(s.launch, s.argv[0])))
+	}
+	// Two lines with the same flags would say the same.
+	seen := map[string]bool{"": true}
+	for _, line := range candidates {
+		_, flags, _ := strings.Cut(line, "(to ")
+		if key := cmp.Or(flags, line); !seen[key] && len(lines) < maxSummaryLines {
+			seen[key], lines = true, append(lines, line)
 		}
 	}
-	failed, text := node.ExitStatus(result) != 0, s.output
+	return lines
+}
+
+func (s *summary) mentionHints(failed bool) (lines []string) {
+	text := s.output
 	if failed {
 		text = strings.Join(s.argv[1:], " ") + "\n" + text
 	}
 	mentioned := mentions(text, failed)
 	if len(mentioned) == 0 {
-		return lines
+		return nil
 	}
 	covered := s.view.Covered()
 	for _, m := range mentioned {
@@ -91,9 +100,11 @@ func (s *summary) pathHints() (lines []string) {
 			if err != nil || !sight.Final && !mayWiden(s.launch, &sight) {
 				continue
 			}
-			if line := hint(m, &sight, covered); line != "" && !slices.Contains(lines, line) && len(lines) < maxSummaryLines {
-				lines = append(lines, line)
+			line := s.hint(m, &sight, covered)
+			if m.absent || line != "" && sight.Grant.Path == "" {
+				line = cmp.Or(s.programHint(path), line)
 			}
+			lines = append(lines, line)
 		}
 	}
 	return lines
@@ -102,8 +113,12 @@ func (s *summary) pathHints() (lines []string) {
 // readings returns the paths that a word may stand for. A relative one may be
 // relative to a directory that the tool went into.
 func (s *summary) readings(word string, covered []cage.Sight) []string {
+	if inHome, found := strings.CutPrefix(word, "~/"); found {
+		word = os.Getenv("HOME") + "/" + inHome
+	}
 	if filepath.IsAbs(word) {
-		return []string{word}
+		// The word may have ended a sentence.
+		return slices.Compact([]string{word, strings.TrimRight(word, ".!")})
 	}
 	direct := filepath.Join(s.launch.Dir, word)
 	var elsewhere []string
@@ -118,27 +133,83 @@ func (s *summary) readings(word string, covered []cage.Sight) []string {
 	return append(elsewhere[:min(len(elsewhere), 2)], direct)
 }
 
-func hint(m mention, sight *cage.Sight, covered []cage.Sight) string {
+// hint explains one path that the tool has mentioned, or returns nothing.
+func (s *summary) hint(m mention, sight *cage.Sight, covered []cage.Sight) string {
 	inCover := slices.IndexFunc(covered, func(c cage.Sight) bool { return hostpath.Within(sight.Path, c.Path) && c.Rule == sight.Rule })
+	isReadOnly := sight.Grant.Access == cage.Read || sight.Grant.Access == cage.Toolchain && !cage.InSystem(sight.Path, cage.Read)
 	switch {
 	case inCover >= 0 && !sight.Final && (sight.Rule.Effect == cage.Hide || sight.Rule.Effect == cage.Protect && !m.absent):
-		state := map[cage.Effect]string{cage.Hide: "hidden", cage.Protect: "protected"}[sight.Rule.Effect]
-		c := covered[inCover]
-		return fmt.Sprintf("%s is %s (to allow it: --reveal %s)", c.Path, state, revealWord(c.Path, c.Grant.Path, covered))
+		return coverHint(&covered[inCover], covered)
 	case sight.Final && strings.Contains(sight.Rule.Origin, "policy") && (m.write || m.denied) && inCover >= 0 && (m.write || strings.ContainsAny(m.word, "./")):
 		return sight.Path + " is " + explain(sight)
-	case sight.Grant.Access == cage.Read && m.write && filepath.Dir(sight.Path) != "/":
-		return fmt.Sprintf("%s is read-only (to allow it: --root %s)", sight.Path, printable.Word(nearestDir(sight.Path)))
-	case sight.Grant.Path == "" && (m.absent || m.denied) && isGrantable(sight.Path):
-		return fmt.Sprintf("%s is not granted (to allow it: --read %s)", sight.Path, printable.Word(sight.Path))
+	case sight.Final && isSocket(sight.Path) && strings.Contains(sight.Rule.Origin, "sockets"):
+		return fmt.Sprintf("%s is hidden, as the host listens on it (to allow it: %s)", sight.Path, allowing(sight))
+	case isReadOnly && m.write && filepath.Dir(sight.Path) != "/":
+		return fmt.Sprintf("%s is read-only (to allow it: %s)", sight.Path, writeFlag(sight))
+	case sight.Grant.Path == "" && !m.write:
+		return s.ungrantedHint(sight)
 	}
 	return ""
 }
 
-func isGrantable(path string) bool {
+// secretsOrigin is that of the rules which hide secrets by default.
+const secretsOrigin = "profile secrets"
+
+func coverHint(c *cage.Sight, covered []cage.Sight) string {
+	flag := "--reveal " + revealWord(c, covered)
+	switch {
+	case c.Rule.Effect == cage.Protect:
+		return fmt.Sprintf("%s is protected (to allow it: %s)", c.Path, flag)
+	case c.Rule.Origin != secretsOrigin:
+		return fmt.Sprintf("%s is hidden (to allow it: %s)", c.Path, flag)
+	}
+	return fmt.Sprintf("%s is hidden, as it may hold a secret; %s (to show it all the same: %s)", c.Path, inPlaceOf(c.Path), flag)
+}
+
+// inPlaceOf says how a tool can do its work without reading a secret file.
+func inPlaceOf(secret string) string {
+	switch name := filepath.Base(secret); {
+	case strings.Contains(secret+"/", "/.ssh/") || strings.HasPrefix(name, "id_"):
+		return "--profile ssh lets a tool log in through your agent"
+	case strings.Contains(secret+"/", "/.gnupg/"):
+		return "--profile git-sign lets git sign commits"
+	case strings.HasPrefix(name, ".env"):
+		return "--env passes one setting, and --credential lets a tool use a secret unseen"
+	}
+	return "--credential lets a tool use a secret unseen"
+}
+
+// ungrantedHint explains a path that exists on the host alone.
+func (s *summary) ungrantedHint(sight *cage.Sight) string {
+	path := sight.Path
 	info, err := os.Lstat(path)
-	return err == nil && strings.Count(path, "/") > 1 && info.Mode().Type()&^(os.ModeDir|os.ModeSymlink) == 0 &&
-		!hostpath.Within(path, "/proc") && !hostpath.Within(path, "/dev") && !hostpath.Within(os.Getenv("HOME"), path)
+	switch {
+	case err != nil || sight.Furnished || strings.Count(path, "/") < 2 || hostpath.Within(path, "/proc"):
+		return ""
+	case hostpath.Within(os.Getenv("HOME"), path) || hostpath.Within(s.launch.Dir, path):
+		return "" // the cage has such a directory too
+	case sight.Private && (path == "/var/tmp" || hostpath.Within(path, "/dev")):
+		return ""
+	case hostpath.Within(path, "/dev") && info.Mode().Type()&os.ModeDevice == 0, info.Mode().Type() == os.ModeNamedPipe:
+		return ""
+	case sight.Secret && !isSocket(path):
+		return fmt.Sprintf("%s is not granted, and may hold a secret; %s", path, inPlaceOf(path))
+	}
+	return fmt.Sprintf("%s is not granted (to allow it: %s)", path, allowing(sight))
+}
+
+func isSocket(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().Type() == os.ModeSocket
+}
+
+// writeFlag returns the flag that makes a path writable.
+func writeFlag(sight *cage.Sight) string {
+	dir := nearestDir(sight.Path)
+	if sight.Grant.Origin == "--read" && hostpath.Resolve(sight.Grant.Path) == dir {
+		return "--write " + printable.Word(dir) + ", in place of its --read"
+	}
+	return "--write " + printable.Word(dir)
 }
 
 func nearestDir(path string) string {
@@ -151,8 +222,10 @@ func nearestDir(path string) string {
 }
 
 // revealWord returns the shortest argument of --reveal that uncovers only this path.
-func revealWord(path, grant string, covered []cage.Sight) string {
-	if grant, _, _ = hostpath.Trace(grant); path == grant || !hostpath.Within(path, grant) {
+func revealWord(sight *cage.Sight, covered []cage.Sight) string {
+	path, grant := sight.Path, hostpath.Resolve(sight.Grant.Path)
+	// A relative glob reveals nothing in a grant that was inferred.
+	if path == grant || !hostpath.Within(path, grant) || sight.Grant.Optional || sight.Grant.Access == cage.Toolchain {
 		return printable.Word(cage.Literal(path))
 	}
 	glob := hostpath.Below(path, grant)
@@ -161,70 +234,4 @@ func revealWord(path, grant string, covered []cage.Sight) string {
 		glob = "./" + glob
 	}
 	return printable.Word(cage.Literal(glob))
-}
-
-// startError says why a tool did not start, and names what the cage lacks.
-func startError(view node.View, launch *planner.Launch, command string, result *cage.Result) error {
-	failure := &advice.Error{Err: fmt.Errorf("cannot run %s: %w", command, result.Cause), Code: advice.IO, Fix: "check that it is a program which you may execute"}
-	if result.Ending == cage.NotFound {
-		failure.Err, failure.Fix = fmt.Errorf("%s: command not found", command), "check its spelling, and that it is on your PATH"
-	}
-	program := findOnHost(launch, command)
-	for _, path := range []string{program, interpreterOf(program)} {
-		if path == "" {
-			continue
-		}
-		sight, err := view.Explain(path)
-		_, missing := os.Stat(path)
-		switch {
-		case err != nil || sight.ByMode:
-			continue
-		case missing != nil:
-			failure.Err, failure.Fix = fmt.Errorf("cannot run %s: its interpreter %s does not exist", command, path), "correct the first line of "+program
-		case sight.Readable:
-			continue
-		default:
-			failure.Err, failure.Fix = fmt.Errorf("cannot run %s: %s is %s", command, sight.Path, explain(&sight)), "pass "+allowing(&sight)
-			if sight.Final || !mayWiden(launch, &sight) {
-				failure.Fix = "keep the program in a place that tools may read"
-			}
-		}
-		break
-	}
-	return failure
-}
-
-func findOnHost(launch *planner.Launch, command string) string {
-	dirs := []string{""}
-	for _, variable := range launch.Env {
-		if search, ok := strings.CutPrefix(variable, "PATH="); ok && !strings.Contains(command, "/") {
-			dirs = filepath.SplitList(search)
-		}
-	}
-	for _, dir := range dirs {
-		path := filepath.Join(dir, command)
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(launch.Dir, path)
-		}
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-			return path
-		}
-	}
-	return ""
-}
-
-func interpreterOf(script string) string {
-	file, err := os.Open(cmp.Or(script, os.DevNull))
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	start, _ := io.ReadAll(io.LimitReader(file, 256))
-	line, _, _ := bytes.Cut(start, []byte("\n"))
-	rest, isScript := bytes.CutPrefix(line, []byte("#!"))
-	path, _, _ := strings.Cut(strings.TrimLeft(string(rest), " \t"), " ")
-	if !isScript || !filepath.IsAbs(path) {
-		return ""
-	}
-	return path
 }

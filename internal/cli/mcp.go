@@ -34,6 +34,7 @@ of run_command, and --timeout bounds its whole life.`,
 		DisableFlagsInUseLine: true,
 		RunE: func(command *cobra.Command, argv []string) error {
 			ctx := command.Context()
+			defer grants.allowSigning()()
 			settings, conn, err := grants.attach(command, g)
 			if err != nil {
 				return err

@@ -85,7 +85,7 @@ func addOthers(root *cobra.Command, g *globals) {
 		sessionCommand(g), mcpCommand(g), approvalCommand(g), reconcileCommand(g), statusCommand(g),
 		eventCommand(g), ruleCommand(g), findingCommand(g), containCommand(g), flowCommand(g), decoyCommand(g),
 		guardCommand(g), providerCommand(g), newCommand(), fleetCommand(g), reportCommand(g), releaseCommand(g),
-		witnessCommand(g), backupCommand(g), restoreCommand(g), upkeepCommand(g))
+		witnessCommand(g), backupCommand(g), restoreCommand(g), upkeepCommand(g), gitSignCommand())
 }
 
 // group returns a command that only holds others. Unlike cobra's own, it fails on

@@ -51,6 +51,7 @@ The exit status is the tool's own, or 128+n for signal n, 124 for a timeout,
 			if len(argv) == 0 || argv[0] == "" {
 				return advice.Fix(errors.New("no command is given"), "put it after --, as in: chio run -- make test")
 			}
+			defer grants.allowSigning()()
 			r := &running{&grants, argv, quiet, g.json, &g.overrides}
 			settings, conn, err := grants.attach(command, g)
 			if err != nil {

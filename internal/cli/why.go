@@ -46,6 +46,7 @@ func why(ctx context.Context, g *globals, grants *grantFlags, path string) error
 	if g.target(&settings).socket != "" {
 		remark("this is for a run without the node, whose policy and callers may allow less")
 	}
+	defer grants.allowSigning()()
 	terms, err := grants.terms.load(&settings)
 	if err != nil {
 		return err
@@ -146,9 +147,9 @@ func allowing(sight *cage.Sight) string {
 	case sight.Final, sight.ByMode:
 		return ""
 	case sight.Rule.Effect == cage.Hide || sight.Rule.Effect == cage.Protect:
-		return "--reveal " + revealWord(sight.Path, sight.Grant.Path, nil)
+		return "--reveal " + revealWord(sight, nil)
 	case sight.Readable || err != nil:
-		return "--root " + printable.Word(nearestDir(sight.Path))
+		return writeFlag(sight)
 	}
 	return "--read " + printable.Word(sight.Path)
 }

@@ -1,5 +1,5 @@
-// Package gitfiles reads what a session needs to know of git's files. It does not
-// run git: the one on PATH could be a tool's work, and would run unconfined.
+// Package gitfiles reads the files of git's that a tool or a node's caller may have
+// written. It runs no git, which would obey them.
 package gitfiles
 
 import (

@@ -50,28 +50,26 @@ func FuzzConfig(f *testing.F) {
 	})
 }
 
-func TestOnlyHarmlessSettingsFollowTheUser(t *testing.T) {
-	home := testhost.Dir(t)
-	testhost.Write(t, home+"/.gitconfig", `[user]
-		email = home@example.test
-		signingkey = secret
-	[http]
-		extraheader = secret
-	[core]
-		excludesfile = ~/ignored
-	[include]
-		path = .gitconfig-name
-	[includeIf "gitdir:~/work/"]
-		path = ~/.gitconfig-work`)
-	testhost.Write(t, home+"/.gitconfig-name", "[user]\nname = Name")
-	testhost.Write(t, home+"/.gitconfig-work", "[user]\nemail = work@example.test\n[include]\npath = .gitconfig-work")
-	testhost.Write(t, home+"/ignored", "*.swp\n")
-	getenv := func(name string) string { return map[string]string{"HOME": home}[name] }
-	for dir, atWork := range map[string]bool{"/work/project/.git": true, "/play/.git": false} {
-		files := UserFiles(getenv, home+dir)
-		config := files[".config/git/config"]
-		if strings.Contains(config, "work@") != atWork || strings.Contains(config, "secret") || !strings.Contains(config, `"Name"`) ||
-			files[".config/git/ignore"] != "*.swp\n" {
+func TestAnOperatorsToolGetsOnlyTheIdentity(t *testing.T) {
+	texts := map[string]string{
+		"/home/.gitconfig": `[user]
+			email = home@example.test
+		[core]
+			fsmonitor = command
+			excludesfile = ~/ignored
+		[include]
+			path = /home/.gitconfig-name
+		[includeIf "gitdir:~/work/"]
+			path = ~/.gitconfig-work`,
+		"/home/.gitconfig-name": "[user]\nname = Name",
+		"/home/.gitconfig-work": "[user]\nemail = work@example.test\n[include]\npath = ~/.gitconfig-work",
+		"/home/ignored":         "*.swp\n",
+	}
+	for dir, atWork := range map[string]bool{"/home/work/project/.git": true, "/home/play/.git": false} {
+		files := Identity(texts, "/home/.gitconfig", "/home", dir)
+		config := files[configFile]
+		if strings.Contains(config, "work@") != atWork || strings.Contains(config, "command") || !strings.Contains(config, `"Name"`) ||
+			files[ignoreFile] != "*.swp\n" {
 			t.Errorf("in %s: got %q", dir, files)
 		}
 	}

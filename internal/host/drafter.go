@@ -21,7 +21,6 @@ import (
 	"github.com/chio-node/chio-node/cage"
 	"github.com/chio-node/chio-node/client"
 	"github.com/chio-node/chio-node/internal/advice"
-	"github.com/chio-node/chio-node/internal/gitfiles"
 	"github.com/chio-node/chio-node/internal/planner"
 )
 
@@ -30,6 +29,12 @@ const (
 	drafterName  = "chio-node-drafter"
 	draftTimeout = 30 * time.Second
 )
+
+// A drafting is what the planning process is asked.
+type drafting struct {
+	Grants client.Grants
+	Reach  *planner.Reach
+}
 
 type drafted struct {
 	Draft   *planner.Draft
@@ -42,11 +47,11 @@ func Main() {
 		return
 	}
 	time.AfterFunc(draftTimeout, func() { os.Exit(1) })
-	var grants client.Grants
+	var asked drafting
 	var answer drafted
-	err := json.NewDecoder(os.Stdin).Decode(&grants)
+	err := json.NewDecoder(os.Stdin).Decode(&asked)
 	if err == nil {
-		answer.Draft, err = planner.FromGrants(context.Background(), &grants)
+		answer.Draft, err = planner.FromGrants(context.Background(), &asked.Grants, asked.Reach)
 	}
 	if err != nil {
 		answer = drafted{Refusal: Refusal(err, client.Invalid)}
@@ -72,17 +77,27 @@ func (h *Host) draft(ctx context.Context, c *Caller, asked *client.Grants) (*pla
 	}
 	a := h.regime.Load().allowance(c)
 	grants.Environment = append(a.environment(), grants.Environment...)
-	answer, err := runDrafter(ctx, c, &grants)
+	order := drafting{Grants: grants}
+	if a.admitPath("/", cage.Read) != nil {
+		order.Reach = a.reach()
+	}
+	answer, err := runDrafter(ctx, c, &order)
 	if err != nil {
 		return nil, fmt.Errorf("plan the session as user %d: %w", c.UID, err)
 	} else if answer.Draft == nil {
 		return nil, cmp.Or(answer.Refusal, &client.Error{Kind: client.Invalid, Message: "the session was not planned"})
 	}
-	// The caller's git configuration can name any file for this.
-	if a.admitPath("/", cage.Read) != nil {
-		delete(answer.Draft.HomeFiles, gitfiles.IgnoreFile)
-	}
 	return answer.Draft, nil
+}
+
+func (a *allowance) reach() *planner.Reach {
+	reach := &planner.Reach{Home: a.home(a.caller)}
+	for _, path := range slices.Concat(a.Reads, a.Roots) {
+		if path = a.inHome(path, filepath.Clean); path != "" {
+			reach.Paths = append(reach.Paths, filepath.Clean(path))
+		}
+	}
+	return reach
 }
 
 // parseDraft refuses one with a part that this version would pass over.
@@ -107,10 +122,10 @@ func (a *allowance) environment() []string {
 	return environment
 }
 
-func runDrafter(ctx context.Context, c *Caller, grants *client.Grants) (answer drafted, _ error) {
+func runDrafter(ctx context.Context, c *Caller, order *drafting) (answer drafted, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, draftTimeout)
 	defer cancel()
-	text, err := json.Marshal(grants)
+	text, err := json.Marshal(order)
 	if err != nil {
 		return answer, err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -181,8 +182,17 @@ func TestGrantsArePlannedAsTheCaller(t *testing.T) {
 	grants := &client.Grants{Roots: []string{r.work}, Profiles: []string{profile}, Environment: []string{"HOME=" + r.work + "/home"}}
 	s, err := r.OpenSession(t.Context(), guest, grants, Held)
 	testhost.Must(t, err)
-	if reply := r.shell(s, "", "echo $WORD"); !strings.Contains(string(reply.Output), "private") || len(s.asked.HomeFiles) != 1 {
-		t.Errorf("got %s, and the files %q", reply.Output, s.asked.HomeFiles)
+	if reply := r.shell(s, "", "echo $WORD"); !strings.Contains(string(reply.Output), "private") || !strings.Contains(fmt.Sprint(s.asked.Furnishings), "Guest") {
+		t.Errorf("got %s, and the files %q", reply.Output, s.asked.Furnishings)
+	}
+	// Neither a setting nor a variable has a file copied in that the caller may not have.
+	for _, variable := range []string{"LANG=C", "INPUTRC=" + ignored} {
+		grants.Environment = append(grants.Environment, variable)
+		s, err := r.OpenSession(t.Context(), guest, grants, Held)
+		testhost.Must(t, err)
+		if strings.Contains(fmt.Sprint(s.asked.Furnishings), "outside") {
+			t.Errorf("with %s: got %q", variable, s.asked.Furnishings)
+		}
 	}
 	testhost.Must(t, os.Chmod(profile, 0o600))
 	if _, err := r.OpenSession(t.Context(), guest, grants, Held); err == nil || !strings.Contains(err.Error(), "permission denied") || errors.Is(err, ErrCeiling) {

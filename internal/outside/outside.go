@@ -2,6 +2,8 @@
 package outside
 
 import (
+	"syscall"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +24,7 @@ const (
 func Output(ctx context.Context, argv []string, dir string, env []string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	command := exec.CommandContext(ctx, "/bin/sh", append([]string{"-c", `exec "$@"`, "sh"}, argv...)...)
+	command := onPath(ctx, argv)
 	var output limited
 	command.Dir, command.Env, command.Stdout, command.WaitDelay = dir, env, &output, time.Second
 	err := command.Run()
@@ -37,6 +39,27 @@ func Output(ctx context.Context, argv []string, dir string, env []string) ([]byt
 		err = errors.New("a program was not found on PATH, outside the roots")
 	}
 	return nil, fmt.Errorf("run %s: %w", argv[0], err)
+}
+
+// Filter gives a command some input, and returns all that it prints. The command
+// has no terminal to prompt on.
+func Filter(ctx context.Context, argv []string, input []byte, env []string) (stdout, stderr []byte, err error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	command := onPath(ctx, argv)
+	var output, complaints limited
+	command.Stdin, command.Stdout, command.Stderr = bytes.NewReader(input), &output, &complaints
+	command.Dir, command.Env, command.WaitDelay = "/", env, time.Second
+	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := command.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		return output.data, complaints.data, fmt.Errorf("run %s: %w", argv[0], err)
+	}
+	return output.data, complaints.data, nil
+}
+
+// onPath has a shell look the program up, since Go would search this process's PATH.
+func onPath(ctx context.Context, argv []string) *exec.Cmd {
+	return exec.CommandContext(ctx, "/bin/sh", append([]string{"-c", `exec "$@"`, "sh"}, argv...)...)
 }
 
 type limited struct {

@@ -22,9 +22,11 @@ type Draft struct {
 	Plan      cage.Plan
 	HomeFiles map[string]string
 	HomeName  string
-	// StandIns and Gaps come from the settings of the caller's tools.
-	StandIns map[string]string
-	Gaps     []toolconfig.Gap
+	// These come from the settings of the caller's tools.
+	Furnishings Furnishings
+	Gaps        []toolconfig.Gap
+	// GitDir is that of the repository which holds Dir, if the session has one.
+	GitDir string
 
 	Rules       []broker.Rule
 	Published   []broker.Publication
@@ -48,6 +50,11 @@ type Draft struct {
 	Guards []string
 
 	variables variables
+}
+
+// Furnishings are the texts that a cage shows for the caller's settings. [cage.Plan] says where each kind goes.
+type Furnishings struct {
+	Copies, StandIns, Fallbacks map[string]string
 }
 
 // A Credential is one that a session asks for. Unless it is the caller's own, the engine supplies all but its name.

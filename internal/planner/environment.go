@@ -63,11 +63,14 @@ func (v variables) expand(text string) (_ string, failure error) {
 			return name
 		case v[name] != "":
 			return v[name]
+		case name == "XDG_CACHE_HOME" && !hasFallback:
+			fallback = "~/.cache"
 		case !hasFallback:
 			failure = fmt.Errorf("%s is not set", name)
 		}
-		fallback, err := v.inHome(fallback, filepath.Clean)
-		failure = cmp.Or(failure, err)
+		fallback, variableErr := v.expand(fallback)
+		fallback, homeErr := v.inHome(fallback, filepath.Clean)
+		failure = cmp.Or(failure, variableErr, homeErr)
 		return fallback
 	})
 	return text, failure

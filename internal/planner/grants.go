@@ -18,14 +18,15 @@ import (
 // grants' environment and directory for the process's own.
 //
 // Whoever sent them may be confined itself. So this runs no program and reads no secret.
-func FromGrants(ctx context.Context, g *client.Grants) (*Draft, error) {
+// reach is for [Request.Reach].
+func FromGrants(ctx context.Context, g *client.Grants, reach *Reach) (*Draft, error) {
 	for _, variable := range g.Environment {
 		if name, value, _ := strings.Cut(variable, "="); os.Setenv(name, value) != nil {
 			return nil, fmt.Errorf("environment: %.60q is not NAME=VALUE", name)
 		}
 	}
 	flags := profile.Profile{
-		Include: g.Profiles, Roots: g.Roots, Read: g.Read, Hide: g.Hide, Protect: g.Protect, Reveal: g.Reveal, Sockets: g.Sockets, Devices: g.Devices, Env: g.Env, Home: g.Home,
+		Include: g.Profiles, Roots: g.Roots, Write: g.Write, Read: g.Read, Hide: g.Hide, Protect: g.Protect, Reveal: g.Reveal, Sockets: g.Sockets, Devices: g.Devices, Env: g.Env, Home: g.Home,
 		AllowHosts: g.AllowHosts, AllowHTTP: g.AllowHTTP, Credentials: g.Credentials, Publish: g.Publish, Pids: profile.Count(g.Pids), CPUs: profile.Share(g.CPUs),
 	}
 	if err := flags.Timeout.Set(g.Timeout); g.Timeout != "" && err != nil {
@@ -34,6 +35,7 @@ func FromGrants(ctx context.Context, g *client.Grants) (*Draft, error) {
 		return nil, fmt.Errorf("memory: %w", err)
 	}
 	request := Request{Flags: flags, Without: g.Without, Dir: filepath.Clean(g.Dir), Environ: os.Environ(), Settings: config.Places(), Inert: true}
+	request.Reach = reach
 	var policies []*policy.Policy
 	for _, path := range g.Policies {
 		if !strings.HasPrefix(path, "builtin:") {

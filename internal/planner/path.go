@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/chio-node/chio-node/cage"
 	"github.com/chio-node/chio-node/internal/hostpath"
@@ -14,11 +15,19 @@ const pathOrigin = "PATH"
 
 var (
 	// installationMarks show that the directory above a "bin" is all one toolchain:
-	// Go, a JDK, conda, a virtual environment, Homebrew, Node.js or Rust.
-	installationMarks = []string{"pkg/tool", "lib/modules", "conda-meta", "pyvenv.cfg", "Cellar", "include/node", "lib/rustlib"}
+	// Go, a JDK, conda, a virtual environment, Homebrew, Node.js, Rust, gcloud or Flutter.
+	installationMarks = []string{
+		"pkg/tool", "lib/modules", "conda-meta", "pyvenv.cfg", "Cellar", "include/node", "lib/rustlib",
+		"lib/googlecloudsdk", "bin/cache/dart-sdk",
+	}
 	// companions are what other programs need from beside their "bin". The rest
 	// of that directory may be anything, such as somebody's project.
 	companions = []string{"lib", "lib64", "libexec", "include", "share"}
+	// searchPaths are the variables that list directories in which tools look for libraries.
+	searchPaths = []string{
+		"LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CMAKE_PREFIX_PATH",
+		"PKG_CONFIG_PATH", "CLASSPATH", "NODE_PATH", "PYTHONPATH", "PERL5LIB", "RUBYLIB",
+	}
 )
 
 // addPath makes the programs on the caller's PATH runnable. Nothing is inferred
@@ -71,31 +80,76 @@ func (s *pathSearch) addBin(dir string) (collection bool) {
 	if !ok || hostpath.Within(s.home, actual) {
 		return false
 	}
-	s.grant(dir, cage.Toolchain, pathOrigin)
+	s.grantMixed(dir, pathOrigin)
 	prefix := filepath.Dir(actual)
 	if anyHolds(s.shown, actual) {
 		return false
 	}
-	if name := filepath.Base(actual); name != "bin" && name != "sbin" && name != "condabin" || hostpath.Within(s.home, prefix) {
+	if !isBin(actual) || hostpath.Within(s.home, prefix) {
 		return true
 	}
-	exists := func(name string) bool {
-		_, err := os.Lstat(prefix + "/" + name)
-		return err == nil
-	}
-	// ~/.local is shared by all of a user's programs, with their data and keyrings.
-	shared := prefix == s.home+"/.local"
-	if !shared && slices.ContainsFunc(installationMarks, exists) {
-		s.grant(prefix, cage.Toolchain, pathOrigin)
-		s.shown = append(s.shown, prefix)
-		return exists("pyvenv.cfg") // whose interpreter is a link to another
-	}
-	for _, name := range companions {
-		if exists(name) && (!shared || name != "share") {
-			s.grant(prefix+"/"+name, cage.Toolchain, pathOrigin)
+	parts := installation(prefix, s.home)
+	for _, part := range parts {
+		// What a package manager has filled is large, and is no place for the user's own files.
+		if prefix == s.home+"/.local" || part == prefix && !isProject(prefix) {
+			s.grant(part, cage.Toolchain, pathOrigin)
+		} else {
+			s.grantMixed(part, pathOrigin)
 		}
 	}
-	return true
+	if !slices.Contains(parts, prefix) {
+		return true
+	}
+	s.shown = append(s.shown, prefix)
+	return exists(prefix + "/pyvenv.cfg") // whose interpreter is a link to another
+}
+
+func isBin(dir string) bool {
+	return slices.Contains([]string{"bin", "sbin", "condabin"}, filepath.Base(dir))
+}
+
+// isProject reports whether a virtual environment was made at the top of a checkout.
+func isProject(prefix string) bool { return exists(prefix+"/pyvenv.cfg") && exists(prefix+"/.git") }
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// installation returns what the programs in prefix/bin need: all of prefix if it is
+// one toolchain, and otherwise the companions that it has.
+func installation(prefix, home string) (parts []string) {
+	// ~/.local is shared by all of a user's programs, with their data and keyrings.
+	shared := prefix == home+"/.local"
+	if !shared && slices.ContainsFunc(installationMarks, func(mark string) bool { return exists(prefix + "/" + mark) }) {
+		return []string{prefix}
+	}
+	for _, name := range companions {
+		if exists(prefix+"/"+name) && (!shared || name != "share") {
+			parts = append(parts, prefix+"/"+name)
+		}
+	}
+	return parts
+}
+
+// grantMixed grants a directory of programs or libraries that may hold the user's secrets too.
+func (p *planner) grantMixed(path, origin string) {
+	if !slices.ContainsFunc(p.Plan.Grants, func(known cage.Grant) bool { return known.Path == path }) {
+		p.Plan.Grants = append(p.Plan.Grants, cage.Grant{Path: path, Access: cage.Toolchain, Origin: origin, Mixed: true})
+	}
+}
+
+// addSearchPaths grants what the tool's lists of library directories name. Without
+// one of them it could find another version of a library, and give another result.
+func (p *planner) addSearchPaths() {
+	given := parseEnviron(p.Env)
+	for _, name := range searchPaths {
+		for _, path := range filepath.SplitList(given[name]) {
+			if filepath.IsAbs(path) {
+				p.grantMixed(filepath.Clean(strings.TrimSuffix(path, "*")), name)
+			}
+		}
+	}
 }
 
 // addLinked grants the programs that the links in dir lead to.

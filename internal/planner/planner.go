@@ -17,6 +17,7 @@ import (
 	"github.com/chio-node/chio-node/internal/config"
 	"github.com/chio-node/chio-node/internal/flow"
 	"github.com/chio-node/chio-node/internal/gitfiles"
+	"github.com/chio-node/chio-node/internal/gitsign"
 	"github.com/chio-node/chio-node/internal/hostpath"
 	"github.com/chio-node/chio-node/internal/profile"
 	"github.com/chio-node/chio-node/internal/toolconfig"
@@ -37,6 +38,10 @@ type Request struct {
 	Sealed   []string
 	// Inert refuses what would run a program.
 	Inert bool
+	// Reach is nil unless whoever sent the request may read only some of the user's files.
+	Reach *Reach
+	// StartSigner returns the socket of a signer that lasts as long as the session. It is nil if none can.
+	StartSigner func(context.Context, gitsign.Key) (socket string, err error)
 }
 
 // A Launch is all that a run needs but its command.
@@ -77,11 +82,17 @@ type planner struct {
 	variables   variables
 	caches      []profile.Cache
 	homeFiles   map[string]string
-	standIns    map[string]string
+	texts       Furnishings
+	repository  gitfiles.Repository
 	wanted      wantedNetwork
 	credentials []Credential
 	// ownProtection tells sessions that may write all of a project from the others.
 	ownProtection []string
+	// ownReveals are the rules with which the user, and no built-in profile, reveals something.
+	ownReveals []cage.Rule
+	wantsSSH   bool
+	// signingOrigin says who asked that git may sign. It is empty if nobody did.
+	signingOrigin string
 }
 
 // Plan is [Compose] and [Settle] for a caller that is its own engine.
@@ -126,11 +137,15 @@ func Compose(ctx context.Context, request Request) (*Draft, error) {
 	if err := p.settleHome(); err != nil {
 		return nil, err
 	}
-	maps.Copy(p.homeFiles, gitfiles.UserFiles(p.variables.get, p.followPointers()))
+	if err := p.addRepositories(ctx); err != nil {
+		return nil, err
+	}
 	p.addPath()
 	if err := p.addToolConfig(ctx); err != nil {
 		return nil, err
 	}
+	p.addSearchPaths()
+	p.addSwitches()
 	p.addCredentials()
 	d := p.draft()
 	d.Pins = p.Broker.Pins
@@ -144,7 +159,7 @@ func (p *planner) draft() *Draft {
 	return &Draft{
 		Plan: p.Plan, HomeFiles: p.homeFiles, HomeName: p.HomeName, Rules: p.Broker.Rules, Published: p.Broker.Published, Credentials: p.credentials,
 		Env: p.Env, Dir: p.Dir, Timeout: p.Timeout, Notes: p.Notes, variables: p.variables,
-		StandIns: p.standIns, Gaps: p.Gaps,
+		Furnishings: p.texts, Gaps: p.Gaps, GitDir: p.repository.GitDir,
 	}
 }
 
@@ -155,6 +170,10 @@ func (p *planner) add(from *profile.Profile) error {
 	}
 	p.caches = append(p.caches, from.Caches...)
 	maps.Copy(p.homeFiles, from.HomeFiles)
+	p.wantsSSH = p.wantsSSH || from.SSHSettings
+	if from.SignCommits {
+		p.signingOrigin = origin(from, "")
+	}
 	p.HomeName = cmp.Or(from.Home, p.HomeName)
 	p.Timeout = cmp.Or(time.Duration(from.Timeout), p.Timeout)
 	p.Plan.Seccomp = cmp.Or(from.Seccomp, p.Plan.Seccomp)
@@ -182,7 +201,8 @@ func (p *planner) addGrants(from *profile.Profile) error {
 		access cage.Access
 		flag   string
 	}{
-		{from.Roots, cage.Root, "--root"}, {from.Read, cage.Read, "--read"}, {from.Toolchains, cage.Toolchain, ""},
+		{from.Roots, cage.Root, "--root"}, {from.Write, cage.Root, "--write"},
+		{from.Read, cage.Read, "--read"}, {from.Toolchains, cage.Toolchain, ""},
 		{from.Sockets, cage.Socket, "--socket"}, {from.Devices, cage.Device, "--device"},
 	} {
 		for _, written := range list.paths {
@@ -226,12 +246,16 @@ func (p *planner) addRules(from *profile.Profile) error {
 	} {
 		for _, written := range list.globs {
 			glob, err := p.variables.expandGlob(written)
-			if err != nil && from.File == "" && from.Name != "" {
+			if err != nil && from.IsBuiltin() {
 				continue // with no home, a built-in glob has nothing to hide in it
 			} else if err != nil {
 				return fmt.Errorf("glob %q: %w", written, err)
 			}
-			p.Plan.Rules = append(p.Plan.Rules, cage.Rule{Glob: glob, Effect: list.effect, Only: list.only, Origin: origin(from, "--"+string(list.effect))})
+			rule := cage.Rule{Glob: glob, Effect: list.effect, Only: list.only, Origin: origin(from, "--"+string(list.effect))}
+			p.Plan.Rules = append(p.Plan.Rules, rule)
+			if rule.Effect == cage.Reveal && !from.IsBuiltin() {
+				p.ownReveals = append(p.ownReveals, rule)
+			}
 		}
 	}
 	return nil
@@ -273,27 +297,4 @@ func (p *planner) settleRoots() error {
 	}
 	p.setEnv("PWD", p.Dir)
 	return nil
-}
-
-// followPointers grants the git directories of linked worktrees and submodules.
-// It returns the git directory of the first root.
-func (p *planner) followPointers() (first string) {
-	asked := p.paths(cage.Root, cage.Read)
-	for _, grant := range slices.Clone(p.Plan.Grants) {
-		if grant.Access != cage.Root && grant.Access != cage.Read {
-			continue
-		}
-		pointer, found := gitfiles.ReadPointer(grant.Path)
-		if grant.Access == cage.Root {
-			first = cmp.Or(first, pointer.GitDir, grant.Path+"/.git")
-		}
-		switch {
-		case !found || anyHolds(asked, pointer.GitDir):
-		case pointer.Store != "":
-			p.grant(pointer.Store, grant.Access, "the git directory of "+grant.Path)
-		default:
-			p.Notes = append(p.Notes, fmt.Sprintf("%s/.git names %s, which does not point back to it and so is not granted", grant.Path, pointer.GitDir))
-		}
-	}
-	return first
 }

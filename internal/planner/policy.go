@@ -55,6 +55,9 @@ func (p *planner) narrowGrants() error {
 		case r.Effect != "" && (grant.Access == cage.Socket || grant.Access == cage.Device):
 			return fmt.Errorf("%s (from %s) may not be both read and written, by %s: %w", grant.Path, grant.Origin, r.Origin, ErrPolicy)
 		case r.Effect == cage.Hide && (r.Settled || !info.IsDir()):
+			if grant.Optional {
+				continue
+			}
 			p.Notes = append(p.Notes, fmt.Sprintf("%s is not granted, as it is ruled out by %s", grant.Path, r.Origin))
 			p.Withheld = append(p.Withheld, cage.Grant{Path: actual, Access: grant.Access, Origin: r.Origin})
 		default:

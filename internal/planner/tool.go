@@ -2,12 +2,14 @@ package planner
 
 import (
 	"errors"
+	"maps"
 	"path/filepath"
 	"slices"
 
 	"github.com/chio-node/chio-node/cage"
 	"github.com/chio-node/chio-node/internal/gitfiles"
 	"github.com/chio-node/chio-node/internal/profile"
+	"github.com/chio-node/chio-node/internal/toolconfig"
 )
 
 // ForTool returns the draft of an operator's tool in a session. The tool has the session's
@@ -15,7 +17,7 @@ import (
 // HOME or network, or could put those grants to other uses.
 func ForTool(session *Draft, executable string, grants *profile.Profile) (*Draft, error) {
 	from := &session.Plan
-	p := planner{request: &Request{Dir: "/"}, variables: variables{"HOME": from.Home.Path}, homeFiles: gitfiles.Carried(session.HomeFiles)}
+	p := planner{request: &Request{Dir: "/"}, variables: variables{"HOME": from.Home.Path}, homeFiles: gitIdentity(session)}
 	p.Plan = cage.Plan{Rules: slices.Clone(from.Rules), Sealed: from.Sealed, ProtectRepositories: from.ProtectRepositories, Limits: from.Limits, Without: from.Without}
 	p.Plan.Home.Path, p.Dir, p.Timeout = toolHome, session.Dir, session.Timeout
 	for _, grant := range from.Grants {
@@ -47,3 +49,17 @@ func ForTool(session *Draft, executable string, grants *profile.Profile) (*Draft
 }
 
 const toolHome = "/.chio/home"
+
+// gitIdentity returns the files that give git the caller's name and habits, and none of their commands.
+func gitIdentity(session *Draft) map[string]string {
+	home, texts := session.Plan.Home.Path, map[string]string{}
+	maps.Copy(texts, session.Furnishings.StandIns)
+	for path, text := range session.Furnishings.Copies {
+		texts[filepath.Join(home, path)] = text
+	}
+	config := toolconfig.SpareGitConfig
+	if texts[config] == "" {
+		config = filepath.Join(home, toolconfig.GitConfigFile)
+	}
+	return gitfiles.Identity(texts, config, home, session.GitDir)
+}

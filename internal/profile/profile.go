@@ -27,6 +27,7 @@ type Profile struct {
 	Include     []string `yaml:"include"`
 
 	Roots      []string `yaml:"roots"`
+	Write      []string `yaml:"write"`
 	Read       []string `yaml:"read"`
 	Toolchains []string `yaml:"toolchains"`
 	Sockets    []string `yaml:"sockets"`
@@ -51,6 +52,11 @@ type Profile struct {
 	Caches     []Cache           `yaml:"caches"`
 	Seccomp    string            `yaml:"seccomp"`
 
+	// SSHSettings has ssh's configuration and public keys follow the tool.
+	SSHSettings bool `yaml:"ssh_settings"`
+	// SignCommits lets git sign commits with the user's key, which stays outside.
+	SignCommits bool `yaml:"sign_commits"`
+
 	Timeout Duration `yaml:"timeout"`
 	Memory  Size     `yaml:"memory"`
 	Pids    Count    `yaml:"pids"`
@@ -60,6 +66,9 @@ type Profile struct {
 	Name string `yaml:"-"`
 	File string `yaml:"-"`
 }
+
+// IsBuiltin reports whether the profile came with chio.
+func (p *Profile) IsBuiltin() bool { return p.Name != "" && p.File == "" }
 
 // A Cache is a directory in HOME that is kept for the project.
 type Cache struct {

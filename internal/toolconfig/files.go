@@ -8,6 +8,8 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/chio-node/chio-node/internal/hostpath"
 )
 
 // maxFileSize is the size of the largest settings file that is read.
@@ -16,29 +18,40 @@ const maxFileSize = 4 << 20
 // read returns the text of a settings file, and lists the file among the sources.
 // A file that is absent, or that the user may not read, has no text.
 func (s *Settings) read(path string) (string, error) {
-	text, err := readFile(path)
+	text, actual, err := readAndLocate(path)
 	if text != "" {
-		s.Sources = append(s.Sources, path)
+		s.Sources = append(s.Sources, actual)
 	}
 	return text, err
 }
 
+// readFile is like read for a file whose text does not go into the cage.
 func readFile(path string) (string, error) {
+	text, _, err := readAndLocate(path)
+	return text, err
+}
+
+// readAndLocate also returns where the links in the path led when the file was opened.
+func readAndLocate(path string) (text, actual string, _ error) {
 	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, fs.ErrPermission) {
-		return "", nil
+		return "", "", nil
 	}
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
 	defer file.Close()
 	info, err := file.Stat()
 	if err != nil || !info.Mode().IsRegular() {
-		return "", err
+		return "", "", err
 	}
-	text, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
-	if len(text) > maxFileSize {
-		return "", fmt.Errorf("the settings in %s are larger than %d MiB", path, maxFileSize>>20)
+	actual, err = os.Readlink(hostpath.OfDescriptor(int(file.Fd())))
+	if err != nil {
+		return "", "", err
 	}
-	return string(text), err
+	content, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	if len(content) > maxFileSize {
+		return "", "", fmt.Errorf("the settings in %s are larger than %d MiB", path, maxFileSize>>20)
+	}
+	return string(content), actual, err
 }

@@ -34,7 +34,8 @@ func remember[T any](u *User, inputs []string, learn func() (T, error)) (T, erro
 	if err != nil {
 		return learned, err
 	}
-	if text, err := json.Marshal(learned); err == nil {
+	// Whoever sent an inert request has chosen MemoDir too, and may not be allowed to write there.
+	if text, err := json.Marshal(learned); err == nil && !u.Inert {
 		keepMemo(path, text)
 	}
 	return learned, nil
@@ -52,7 +53,7 @@ func stamp(path string) string {
 // keepMemo ignores failures. A memo that is missing or cut short is learned again.
 func keepMemo(path string, text []byte) {
 	dir := filepath.Dir(path)
-	_ = os.MkdirAll(dir, 0o700)
+	_ = os.Mkdir(dir, 0o700) // the state directory is not made for a memo
 	_ = os.WriteFile(path, text, 0o600)
 	entries, _ := os.ReadDir(dir)
 	if len(entries) <= maxMemos {

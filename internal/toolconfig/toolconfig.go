@@ -30,8 +30,14 @@ type User struct {
 	MemoDir string
 	// Inert forbids running a program that the user chose, and reading a secret.
 	Inert bool
-	// Sign lets git sign with the user's key.
-	Sign bool
+	// Shows reports whether the cage shows a path already.
+	Shows func(path string) bool
+	// HomeMoves says that the session's HOME is at another path than the user's.
+	HomeMoves bool
+	// GitDir holds the configuration and hooks of the project's repository. It may be empty.
+	GitDir string
+	// SSH asks for ssh's settings, which tell where the user can log in.
+	SSH bool
 	// Download gets a small file from a registry, outside the cage. It may be nil.
 	Download func(ctx context.Context, file Registry) ([]byte, error)
 }
@@ -42,6 +48,10 @@ type Settings struct {
 	Files map[string]string `json:"files,omitempty"`
 	// StandIns are read-only files, by absolute path.
 	StandIns map[string]string `json:"stand_ins,omitempty"`
+	// Fallbacks are like StandIns, for paths that the cage turns out not to show.
+	Fallbacks map[string]string `json:"fallbacks,omitempty"`
+	// Notes are for the summary of every run. They are for a setting whose loss fails no step.
+	Notes []string `json:"notes,omitempty"`
 	// Env holds variables, by name. Profiles and flags outrank them.
 	Env map[string]string `json:"env,omitempty"`
 	// Reads are the host paths that the settings name, such as a directory of hooks.
@@ -51,8 +61,12 @@ type Settings struct {
 	Caches map[string]string `json:"caches,omitempty"`
 	// Gaps explain what could not be carried.
 	Gaps []Gap `json:"gaps,omitempty"`
-	// Sources are the files that the settings were read from.
+	// Sources are the files that the settings were read from, by the paths that their links led to.
 	Sources []string `json:"sources,omitempty"`
+
+	// signsWithSSH says that git does. sshSigner is the program that it is told to use.
+	signsWithSSH bool
+	sshSigner    string
 }
 
 // A Gap is a setting that could not follow the tool. The step that needs the
@@ -68,7 +82,7 @@ type Gap struct {
 // slower than reading a few small files belongs in [remember].
 type carrier func(ctx context.Context, u *User, s *Settings) error
 
-var carriers = []carrier{}
+var carriers = []carrier{carryGit, carrySSH, carryTerminal}
 
 // Carry returns the settings of all the tools. An error names the file at fault.
 func Carry(ctx context.Context, u *User) (*Settings, error) {
@@ -84,6 +98,7 @@ func Carry(ctx context.Context, u *User) (*Settings, error) {
 func newSettings() *Settings {
 	return &Settings{
 		Files: map[string]string{}, StandIns: map[string]string{}, Env: map[string]string{}, Caches: map[string]string{},
+		Fallbacks: map[string]string{},
 	}
 }
 

@@ -41,9 +41,28 @@ func (s *Survey) bound(p *place, dir bool) {
 		return
 	}
 	ruling := s.options.Ceiling(p.path, dir, p.tree.System)
+	if p.tree.Inferred && ruling.State != Hidden {
+		ruling = s.forbidInferred(p, dir, ruling)
+	}
 	if p.verdict.bound, p.settled = ruling.Bound, ruling.Settled; ruling.Pinned {
 		p.named = everyAncestor
 	}
+}
+
+// forbidInferred adds to the ruling on a toolchain the names that the ceiling forbids among the user's files.
+func (s *Survey) forbidInferred(p *place, dir bool, ruling Ruling) Ruling {
+	if p.path == p.tree.Path {
+		ruling.Settled = false
+		return ruling
+	}
+	if !p.tree.Searched && filepath.Dir(p.path) != p.tree.Path {
+		return ruling
+	}
+	if personal := s.options.Ceiling(p.path, dir, false); personal.Forbidden {
+		return personal
+	}
+	ruling.Settled = ruling.Settled && !p.tree.Searched
+	return ruling
 }
 
 // An Occupancy is the forbidden names that were taken at some time, with their files.

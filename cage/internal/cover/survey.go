@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/chio-node/chio-node/internal/hostpath"
 	"github.com/chio-node/chio-node/internal/rights"
 )
@@ -27,6 +29,10 @@ type Tree struct {
 	Searched bool
 	// System is passed on to the ceiling.
 	System bool
+	// Inferred trees are toolchains, which may hold secrets too. Relative globs
+	// restrict them and reveal nothing, and the ceiling forbids names in them.
+	// Unless the tree is Searched, that holds only for the names at its top.
+	Inferred bool
 }
 
 // Options are the inputs of a survey.
@@ -167,6 +173,23 @@ func (s *Survey) Judge(path string, isDir bool) (State, Rule) {
 	return v.state(), s.decider(v)
 }
 
+// WouldHide reports whether the rules would hide a path that no tree holds, were a directory above it granted.
+func (s *Survey) WouldHide(path string, isDir bool) bool {
+	var v verdict
+	at := s.node(slices.Concat(s.start(true).positions, s.start(false).positions))
+	for rest := path[1:]; rest != ""; {
+		var name string
+		name, rest, _ = strings.Cut(rest, "/")
+		at = s.step(at, name)
+		is := directory
+		if rest == "" && !isDir {
+			is = nature{key: len(at.complete) > 0 && holdsPrivateKey(unix.AT_FDCWD, path)}
+		}
+		v, _ = s.apply(v, at, is)
+	}
+	return v.ruled() == Hidden
+}
+
 // Covers returns the mounts to make, in the order of hostpath.Compare.
 func (s *Survey) Covers() []Cover {
 	covers := map[string]Cover{}
@@ -240,9 +263,20 @@ func (s *Survey) top(tree *Tree) place {
 		}
 		positions = append(positions, at.positions...)
 	}
+	if tree.Inferred {
+		positions = slices.DeleteFunc(append(positions, s.start(false).positions...), func(at position) bool {
+			pattern := &s.patterns[at.pattern]
+			return !pattern.absolute && s.rules[pattern.rule].State == Open
+		})
+	}
 	p.node = s.node(positions)
 	s.bound(&p, tree.Dir)
 	return p
+}
+
+// withoutRelative returns the node that has only the absolute patterns of another.
+func (s *Survey) withoutRelative(n *node) *node {
+	return s.node(slices.DeleteFunc(slices.Clone(n.positions), func(at position) bool { return !s.patterns[at.pattern].absolute }))
 }
 
 func isSlash(r rune) bool { return r == '/' }
@@ -251,6 +285,9 @@ func isSlash(r rune) bool { return r == '/' }
 func (s *Survey) enter(dir *place, name string, is nature, exception exception, inRepository bool) place {
 	p := place{tree: dir.tree, path: dir.path + "/" + name, node: s.step(dir.node, name)}
 	p.verdict, p.named = s.apply(dir.verdict, p.node, is)
+	if is.dir && dir.tree.Inferred && !dir.tree.Searched {
+		p.node = s.withoutRelative(p.node)
+	}
 	if exception.rank != 0 {
 		p.verdict, p.named = s.with(p.verdict, exception.rank), everyAncestor
 	}

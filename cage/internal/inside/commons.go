@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -44,7 +45,11 @@ func makeCommons(commons *wire.Commons, reply *wire.Reply) (err error) {
 	}
 	for n, text := range commons.Texts {
 		path := Stage + "/" + ScratchText(n)
-		if err := errors.Join(os.WriteFile(path, []byte(text), 0o444), unix.Chmod(path, 0o444)); err != nil {
+		mode := os.FileMode(0o444)
+		if strings.HasPrefix(text, "#!") {
+			mode = 0o555
+		}
+		if err := errors.Join(os.WriteFile(path, []byte(text), mode), os.Chmod(path, mode)); err != nil {
 			return err
 		}
 	}
