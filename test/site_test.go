@@ -33,7 +33,8 @@ type web struct {
 // every lookup to a resolver of its own, to which each name is 127.0.0.1.
 func furnishWeb(env *testscript.Env) (err error) {
 	w := &web{servers: map[string]*receiver.Server{}}
-	if w.authority, err = receiver.NewAuthority("*.example.test", "localhost", "api.anthropic.com", "api.openai.com", "generativelanguage.googleapis.com"); err != nil {
+	if w.authority, err = receiver.NewAuthority("*.example.test", "localhost", "github.com", "api.github.com",
+		"api.anthropic.com", "api.openai.com", "generativelanguage.googleapis.com"); err != nil {
 		return err
 	}
 	if w.resolver, err = receiver.StartResolver(); err != nil {
@@ -145,6 +146,8 @@ func site(work string) *http.ServeMux {
 		_ = os.WriteFile(work+"/hanging", nil, 0o644)
 		<-r.Context().Done()
 	})
+	mux.HandleFunc("/npm/{registry}/{package...}", npmRegistries(work))
+	mux.Handle("/api/", guarded(http.HandlerFunc(receiver.Hello)))
 	mux.HandleFunc("/aws/", verifySigV4)
 	return mux
 }

@@ -10,7 +10,8 @@ import (
 // module caches if no variable says otherwise.
 func UsualToolchains(home string) (paths []string) {
 	written := []string{"/opt", "/snap", "/home/linuxbrew/.linuxbrew", "~/bin", "~/go/bin", "~/.local/bin", "~/.local/lib",
-		"~/.cargo/bin", "~/.bun/bin", "~/.deno/bin", "~/miniconda3", "~/miniforge3", "~/anaconda3"}
+		"~/.cargo/bin", "~/.bun/bin", "~/.deno/bin", "~/miniconda3", "~/miniforge3", "~/anaconda3",
+		"~/.local/share/pnpm", "~/.yarn/berry"}
 	profiles, _ := profile.Library{}.Compose(nil, "/")
 	for _, each := range profiles {
 		written = append(written, each.Toolchains...)

@@ -33,6 +33,8 @@ type Stores struct {
 	// Source is the bundle that the caller goes by. It may be empty.
 	Source        string
 	Bundles, Java []string
+	// Own has the certificates that the settings of the caller's tools add, in PEM.
+	Own []byte
 }
 
 // Find returns the stores that programs on the caller's PATH would read.
@@ -71,7 +73,7 @@ func (s Stores) Furnish(more []byte) (files map[string]string, env []string, err
 			return nil, nil, err
 		}
 	}
-	bundle := slices.Concat(more, []byte("\n"), known)
+	bundle := slices.Concat(more, []byte("\n"), s.Own, known)
 	files = map[string]string{bundlePath: string(bundle)}
 	for _, path := range s.Bundles {
 		files[path] = files[bundlePath]
