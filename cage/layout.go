@@ -14,7 +14,7 @@ import (
 
 // Where HOME and /tmp go when a grant holds their usual place.
 const (
-	spareHome = "/.chio/home"
+	SpareHome = "/.chio/home"
 	spareTmp  = "/.chio/tmp"
 )
 
@@ -43,7 +43,7 @@ func (s *site) places(home *Home) places {
 	case holder != nil && holder.Access == Root && home.Storage == "":
 		p.hostHome = true
 	case holder != nil, slices.Contains([]string{"", "/", "/tmp", "/var/tmp", "/dev/shm"}, s.home), isKernels(s.home):
-		p.home = spareHome
+		p.home = SpareHome
 	}
 	return p
 }

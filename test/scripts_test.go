@@ -79,7 +79,10 @@ func runScripts(t *testing.T, dir string, m mode, names ...string) {
 			if err != nil || dir == "node" { // those start it themselves
 				return err
 			}
-			return d.start()
+			if dir == "registries" {
+				err = d.configure(env.Values[webKey{}].(*web).nodeNetwork(env.WorkDir))
+			}
+			return errors.Join(err, d.start())
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"status": status, "await": awaitFile, "sql": runSQL, "listen": listen, "arrivals": arrivals,
@@ -88,6 +91,9 @@ func runScripts(t *testing.T, dir string, m mode, names ...string) {
 			"advised": followAdvice,
 		},
 		Condition: func(name string) (bool, error) {
+			if name == "cargo-logins" {
+				return cargoHasLogins(), nil
+			}
 			holds, known := map[string]bool{"caged": m != unconfined, "root": os.Geteuid() == 0, "limits": testhost.CanLimit()}[name]
 			if !known {
 				return false, fmt.Errorf("no condition is named %q", name)

@@ -16,12 +16,10 @@ const (
 	maxDownload     = 64 << 10
 )
 
-var errNoDownload = errors.New("under a policy, nothing is requested that the broker does not judge")
-
 // download gets the file in which a registry says where it keeps its packages.
 func (p *planner) download(ctx context.Context, file toolconfig.Registry) ([]byte, error) {
-	if p.request.Pipeline != nil {
-		return nil, errNoDownload
+	if p.policyRefuses(file.URL.Hostname()) {
+		return nil, errors.New("the policy refuses the registry")
 	}
 	network, err := p.request.Settings.Network.Open(p.variables.get)
 	if err != nil {

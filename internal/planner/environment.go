@@ -14,7 +14,7 @@ import (
 	"github.com/chio-node/chio-node/internal/profile"
 )
 
-// variables is the caller's environment, with Go's stored settings beneath it.
+// variables is the caller's environment.
 type variables map[string]string
 
 func parseEnviron(environ []string) variables {
@@ -22,21 +22,6 @@ func parseEnviron(environ []string) variables {
 	for _, variable := range environ {
 		name, value, _ := strings.Cut(variable, "=")
 		v[name] = value
-	}
-	return v
-}
-
-func newVariables(environ []string) variables {
-	v := parseEnviron(environ)
-	stored, _ := os.ReadFile(cmp.Or(v["GOENV"], cmp.Or(v["XDG_CONFIG_HOME"], v["HOME"]+"/.config")+"/go/env"))
-	for line := range strings.Lines(string(stored)) {
-		name, value, ok := strings.Cut(strings.TrimSpace(line), "=")
-		if ok && v[name] == "" && (strings.HasPrefix(name, "GO") || strings.HasPrefix(name, "CGO_")) {
-			v[name] = value
-		}
-	}
-	if workspace, _, _ := strings.Cut(cmp.Or(v["GOPATH"], v["HOME"]+"/go"), ":"); v["GOMODCACHE"] == "" {
-		v["GOMODCACHE"] = workspace + "/pkg/mod"
 	}
 	return v
 }

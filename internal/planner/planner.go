@@ -108,7 +108,7 @@ func Plan(ctx context.Context, request Request) (Launch, error) {
 // Compose adds up the profiles and flags. Of single values, the last one given
 // counts, and the flags come last.
 func Compose(ctx context.Context, request Request) (*Draft, error) {
-	p := planner{request: &request, variables: newVariables(request.Environ), homeFiles: map[string]string{}}
+	p := planner{request: &request, variables: parseEnviron(request.Environ), homeFiles: map[string]string{}}
 	p.Plan = cage.Plan{ProtectRepositories: true, Sealed: append(request.Settings.Sealed(), request.Sealed...)}
 	for _, layer := range request.Without {
 		p.Plan.Without = append(p.Plan.Without, cage.Layer(layer))

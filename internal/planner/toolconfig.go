@@ -89,6 +89,7 @@ func (p *planner) addToolConfig(ctx context.Context) error {
 	if err := p.addSigning(ctx, user, settings); err != nil {
 		return err
 	}
+	p.closeFallbacks(user, settings)
 	for i, cache := range p.Plan.Home.Caches {
 		if moved := settings.Caches[cache.Path]; moved != "" && cache.Beneath != "" {
 			p.Plan.Home.Caches[i].Beneath = moved

@@ -82,7 +82,10 @@ type Gap struct {
 // slower than reading a few small files belongs in [remember].
 type carrier func(ctx context.Context, u *User, s *Settings) error
 
-var carriers = []carrier{carryGit, carrySSH, carryTerminal}
+var carriers = []carrier{
+	carryGit, carrySSH, carryTerminal,
+	carryC, carryPython, carryPip, carryUV, carryGo, carryCargo, carryJava, carryMaven, carryGradle,
+}
 
 // Carry returns the settings of all the tools. An error names the file at fault.
 func Carry(ctx context.Context, u *User) (*Settings, error) {

@@ -1,5 +1,3 @@
 description: Go, with the host's module cache
-toolchains: ["${GOROOT}"]
-env: [GOROOT, GOFLAGS, GOTOOLCHAIN, GOEXPERIMENT, GOPRIVATE, GONOSUMDB, GOOS, GOARCH, CGO_ENABLED]
 caches:
-  - {path: go/pkg/mod, host: "${GOMODCACHE}"}
+  - {path: go/pkg/mod, host: ~/go/pkg/mod}

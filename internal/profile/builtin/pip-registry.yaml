@@ -1,2 +1,2 @@
-description: The indexes that pip's configuration names
+description: The indexes that your settings for pip and uv name
 registries: [pip]

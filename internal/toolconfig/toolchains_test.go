@@ -1,0 +1,275 @@
+package toolconfig
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/chio-node/chio-node/internal/hostpath"
+)
+
+// toolchainUser returns a user whose home has some files, and whose root is ~/app.
+func toolchainUser(t *testing.T, files map[string]string, variables ...string) *User {
+	t.Helper()
+	home := hostpath.Resolve(t.TempDir())
+	inRoot := func(path string) bool { return hostpath.Within(hostpath.Resolve(path), home+"/app") }
+	u := &User{
+		Variables: map[string]string{"HOME": home, "JAVA_TOOL_OPTIONS": "-Duser.home=" + home},
+		Dir:       home + "/app", InRoot: inRoot, Shows: inRoot, HomeHas: func(string) bool { return false },
+	}
+	for _, variable := range variables {
+		name, value, _ := strings.Cut(strings.ReplaceAll(variable, "~", home), "=")
+		u.Variables[name] = value
+	}
+	for name, text := range files {
+		path := filepath.Join(home, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return u
+}
+
+func carryToolchains(t *testing.T, u *User) *Settings {
+	t.Helper()
+	s := newSettings()
+	for _, carry := range []carrier{carryPip, carryUV, carryGo, carryCargo, carryJava, carryMaven, carryGradle} {
+		if err := carry(t.Context(), u, s); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return s
+}
+
+// jumble returns a text of random pieces.
+func jumble(random *rand.Rand, count int, pieces ...string) string {
+	var text strings.Builder
+	for range random.IntN(count) {
+		text.WriteString(pieces[random.IntN(len(pieces))])
+	}
+	return text.String()
+}
+
+func TestPipConfReadsAsInPython(t *testing.T) {
+	const program = `
+import configparser, io, json, sys
+def read(text):
+    parser = configparser.RawConfigParser(strict=False)
+    try:
+        parser.read_file(io.StringIO(text, newline=None))
+    except (configparser.Error, AttributeError):
+        return None
+    return {s + "." + k: " ".join(v.split()) for s in parser.sections() for k, v in parser.items(s)}
+json.dump([read(text) for text in json.load(sys.stdin)], sys.stdout)`
+	if _, err := exec.LookPath("python3"); err != nil {
+		t.Skip("no python3")
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	texts := make([]string, 3000)
+	for i := range texts {
+		texts[i] = "[global]\n" + jumble(random, 12,
+			"\n", "\r\n", "\n  ", "\n\t", "a = 1", "B: x=y", "c=", " word", "\n# no\n", ";", "\n[install]\n", "\n[DEFAULT]\n")
+	}
+	input, _ := json.Marshal(texts)
+	command := exec.CommandContext(t.Context(), "python3", "-c", program)
+	command.Stdin = strings.NewReader(string(input))
+	output, err := command.Output()
+	var wanted []map[string]string
+	if err != nil || json.Unmarshal(output, &wanted) != nil {
+		t.Fatal(err, string(output))
+	}
+	for i, text := range texts {
+		conf, err := parsePipConf("pip.conf", text)
+		if (err != nil) != (wanted[i] == nil) {
+			t.Fatalf("%q: got %v, and Python %v", text, err, wanted[i])
+		}
+		got := map[string]string{}
+		conf.addTo(got)
+		maps.DeleteFunc(got, func(name, _ string) bool { return strings.HasPrefix(name, "DEFAULT.") })
+		if !maps.EqualFunc(got, wanted[i], func(a, b string) bool { return strings.Join(strings.Fields(a), " ") == b }) {
+			t.Fatalf("%q: got %q, and Python %q", text, got, wanted[i])
+		}
+	}
+}
+
+func FuzzPipConf(f *testing.F) {
+	f.Add("[global]\r\nfind-links =\n  a\n  b\n; no\n[install]\nuser: 1\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		conf, err := parsePipConf("pip.conf", text)
+		if err != nil {
+			return
+		}
+		if again, err := parsePipConf("pip.conf", conf.String()); err != nil || len(again) != len(conf) {
+			t.Errorf("%q became %q: %v", text, conf, err)
+		}
+	})
+}
+
+func FuzzProperties(f *testing.F) {
+	f.Add("a\\ b : c\\\n  d\\u00e9\\t\r\n! no\nempty\n\xe9=\\")
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, p := range parseProperties(text) {
+			again := parseProperties(escapeProperty(p.name) + "=" + escapeProperty(p.value))
+			if !slices.Equal(again, []property{p}) {
+				t.Errorf("%q became %q", p, again)
+			}
+		}
+	})
+}
+
+func TestProperties(t *testing.T) {
+	got := parseProperties("a\\ b : c\\\r\n  d\\u00e9\\t\r\n ! no\\\nempty\n\xe9 1=2\nlast=\\\\")
+	if want := []property{{"a b", "cdé\t"}, {"empty", ""}, {"é", "1=2"}, {"last", `\`}}; !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func FuzzNetrc(f *testing.F) {
+	f.Add("machine a login \"b\\\" c\" password d\nmacdef x\ny\n\ndefault login e password f # g")
+	f.Fuzz(func(t *testing.T, text string) {
+		for machine, login := range parseNetrc(text) {
+			if login.Password == "" {
+				t.Errorf("%q has no password", machine)
+			}
+		}
+	})
+}
+
+func TestNetrc(t *testing.T) {
+	got := parseNetrc("\ufeff# machine no login no password no\r\nmachine A login \"b\\\" c\" password #d\r\n" +
+		"macdef x\r\nmachine no password no\r\n\r\nmachine a login later password later default login e password f")
+	if want := (netrc{"a": {User: `b" c`, Password: "#d"}, netrcDefault: {User: "e", Password: "f"}}); !maps.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func FuzzScripts(f *testing.F) {
+	f.Add("export A_TOKEN=x\nmaven { url 'https://u:p@h/'; password = p ?: \"${a}\" }")
+	f.Fuzz(func(t *testing.T, text string) {
+		gradleRepository(text, nil)
+		if !strings.Contains(text, "canary") && strings.Contains(scriptWithoutSecrets(text+"\n\npassword = 'canary'"), "canary") {
+			t.Errorf("after %q a password is kept", text)
+		}
+	})
+}
+
+func TestScriptsLoseOnlyTheirSecrets(t *testing.T) {
+	for text, want := range map[string]string{
+		`password 'S'; username "me"`:                `password 'W'; username "me"`,
+		`extra["signingKey"] = "S"`:                  `extra["signingKey"] = "W"`,
+		`System.setProperty("sonar.token", "S")`:     `System.setProperty("sonar.token", "W")`,
+		`value = "Bearer S"`:                         `value = "W"`,
+		`url "https://me:S@host/path"`:               `url "https://host/path"`,
+		`x = "ghp_` + strings.Repeat("a", 36) + `"`:  `x = "W"`,
+		`password=findProperty('companyPassword')`:   "",
+		`password = "${secret}"; jwtVersion = "1.2"`: "",
+	} {
+		if want = strings.ReplaceAll(want, `W`, withheld); want == "" {
+			want = text
+		}
+		if got := codeWithoutSecrets(text); got != want {
+			t.Errorf("%s became %s", text, got)
+		}
+	}
+}
+
+// savedSettings name one registry with one login for each toolchain.
+var savedSettings = map[string]string{
+	".config/uv/uv.toml":      "[[index]]\nurl = 'https://uv.example.test/'\n",
+	".config/pip/pip.conf":    "[global]\nindex-url =\n  https://pip.example.test/\n",
+	".netrc":                  "machine pip.example.test\nlogin me\npassword canary\nmachine uv.example.test\npassword canary\n",
+	".cargo/config.toml":      "include = ['more.toml']\n[source.crates-io]\nreplace-with = 'own'\n",
+	".cargo/more.toml":        "[registries.own]\nindex = 'sparse+https://cargo.example.test/'\n",
+	".cargo/credentials.toml": "[registries.own]\ntoken = 'canary'\n",
+	".m2/settings.xml": "<settings>\n<mirrors><mirror><id>m</id><mirrorOf>*</mirrorOf>\n<url>\nhttps://maven.example.test/\n</url>" +
+		"</mirror></mirrors>\n<servers><server><id>m</id><password>canary</password></server></servers></settings>\n",
+	".gradle/init.gradle.kts":   "repositories {\n maven(\"https://gradle.example.test/maven\") {\n name = \"own\"\n }\n}\n",
+	".gradle/gradle.properties": "# mine\nownUsername=me\nownPassword=canary\n",
+}
+
+func TestSettingsAsPeopleSaveThem(t *testing.T) {
+	for name, save := range map[string]func(name, text string) string{
+		"plain": func(_, text string) string { return text },
+		"CRLF":  func(_, text string) string { return strings.ReplaceAll(text, "\n", "\r\n") },
+		"blank": func(_, text string) string { return "\n\n" + strings.ReplaceAll(text, "\n", "\n\n") },
+		"BOM": func(name, text string) string {
+			if strings.HasSuffix(name, "pip.conf") { // which pip refuses
+				return text
+			}
+			return "\ufeff" + text
+		},
+	} {
+		files := map[string]string{}
+		for path, text := range savedSettings {
+			files[path] = save(path, text)
+		}
+		u := toolchainUser(t, files)
+		s, hosts := carryToolchains(t, u), map[string]bool{}
+		for _, find := range []registryFinder{pipRegistries, cargoRegistries, mavenRegistries} {
+			registries, err := find(t.Context(), u, s)
+			if err != nil {
+				t.Fatal(name, err)
+			}
+			for _, r := range registries {
+				hosts[r.URL.Host] = true
+				// The host's own settings may name more.
+				if strings.HasSuffix(r.URL.Host, ".example.test") && r.Login.Password+r.Login.Token != "canary" {
+					t.Errorf("%s: %s has the login %q", name, r.URL, r.Login)
+				}
+			}
+		}
+		if found := fmt.Sprint(hosts); strings.Count(found, ".example.test") != 5 {
+			t.Errorf("%s: found %s", name, found)
+		}
+		carried := fmt.Sprint(*s)
+		if strings.Contains(carried, "canary") || strings.Count(fmt.Sprint(s.Files), ".example.test") != 5 {
+			t.Errorf("%s: carried %s", name, carried)
+		}
+	}
+}
+
+// The caller of an inert plan may be kept from a path. A copy would pass the node's check of grants.
+func TestInertPlansCopyNoNamedFile(t *testing.T) {
+	u := toolchainUser(t, map[string]string{
+		".config/pip/pip.conf": "[install]\nrequire-hashes = true\n", "notes": "private\n",
+		"named.toml": "index-url = 'https://me:canary@private.example.test'\n",
+	}, "PIP_CONSTRAINT=~/notes", "UV_CONFIG_FILE=~/named.toml")
+	u.Inert = true
+	s := carryToolchains(t, u)
+	if carried := fmt.Sprint(*s); strings.Contains(carried, "private") || !strings.Contains(carried, "require-hashes") {
+		t.Errorf("carried %s", carried)
+	}
+	if !slices.Contains(s.Reads, u.home("notes")) || slices.Contains(s.Reads, u.home("named.toml")) {
+		t.Errorf("granted %q", s.Reads)
+	}
+}
+
+func TestEachRegistryOfAHostGetsItsOwnLogin(t *testing.T) {
+	registries, _ := parseRegistries("https://a:1@h/x/deep", "https://b:2@h/x", "https://h/open", "https://other/")
+	var got []string
+	for _, r := range apportionLogins(registries) {
+		got = append(got, fmt.Sprint(r.URL.Host, r.Uses, r.Login.User))
+	}
+	want := []string{"h[{[GET HEAD] [/x/deep/**]}]a", "h[{[GET HEAD] [/x/**]}]b", "h[]a", "other[]"}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestPathsInFlags(t *testing.T) {
+	got := pathsInFlags("/bin/cc -I/a -isystem /b -L native=/c -Clink-arg=-fuse-ld=/d -o /no -trimpath=/no -Irelative/no")
+	if want := []string{"/bin/cc", "/a", "/b", "/c", "/d"}; !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
