@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/chio-node/chio-node/cage/internal/cover"
+	"github.com/chio-node/chio-node/cage/internal/filter"
 	"github.com/chio-node/chio-node/cage/internal/inside"
 	"github.com/chio-node/chio-node/cage/internal/wire"
 )
@@ -68,6 +69,9 @@ func (s *Session) build(c *cage) (reply wire.Reply, err error) {
 		if setup.Filter, err = s.plan.filter(); err != nil {
 			return reply, err
 		}
+		if s.owner.UID == 0 {
+			setup.Filter = filter.ForRoot(setup.Filter)
+		}
 	}
 	var clones map[string]int
 	defer func() { wire.CloseAll(slices.Collect(maps.Values(clones))) }()
@@ -108,7 +112,7 @@ func (s *Session) mounts() (mounts []wire.Mount, clones map[string]int, err erro
 	keys := cover.Cover{Path: "/proc/keys", State: cover.Hidden}
 	covers := slices.Concat(s.covers, masks, s.rootOnly["/proc"], []cover.Cover{keys})
 	own := s.site.ownMounts(s.storage.places)
-	return arrange(s.site.grantMounts(), s.storage.mounts, own, s.site.standIns, coverMounts(covers), s.site.hiddenCopies), clones, nil
+	return arrange(s.site.grantMounts(), s.storage.mounts, own, s.site.standIns, coverMounts(covers), s.site.overCovers), clones, nil
 }
 
 // pid is for an init that has run no tool.

@@ -132,8 +132,8 @@ type Killed struct {
 type Refusal struct {
 	Layer Layer `json:"layer"`
 	// Kind is, for seccomp: "namespace", "mount", "trace", "keyring", "bpf",
-	// "terminal injection" or "set-id mode". For eBPF it is "tcp", "udp" or "ip",
-	// or "unlisted" for the attempts of a flood that were only counted.
+	// "terminal injection", "set-id mode" or "file owner". For eBPF it is "tcp", "udp"
+	// or "ip", or "unlisted" for the attempts of a flood that were only counted.
 	Kind   string `json:"kind"`
 	Target string `json:"target,omitempty"` // an address and port
 	Count  int    `json:"count"`

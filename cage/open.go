@@ -197,7 +197,9 @@ func (s *Session) surveySite() (err error) {
 		return err
 	}
 	s.site.addHiddenCopies(s.plan.Home.Copies, s.survey)
-	if s.covers = s.survey.Covers(); s.options.Observer != nil {
+	s.covers = s.survey.Covers()
+	s.addAccount()
+	if s.options.Observer != nil {
 		return s.surveyClasses()
 	}
 	return nil

@@ -40,7 +40,8 @@ type Plan struct {
 	// lead nowhere unless they are given routes through [Session.Socket].
 	LocalRanges []netip.Prefix `json:"local_ranges,omitempty"`
 
-	Home Home `json:"home,omitzero"`
+	Home    Home    `json:"home,omitzero"`
+	Account Account `json:"account,omitzero"`
 	// Seccomp names the filter: "default" if empty, "strict", or "debug", which
 	// lets tools trace each other.
 	Seccomp string `json:"seccomp,omitempty"`
@@ -133,6 +134,8 @@ type Home struct {
 	// memory and ends with the session.
 	Storage string  `json:"storage,omitempty"`
 	Caches  []Cache `json:"caches,omitempty"`
+	// Login may be nil. It needs Storage.
+	Login *Login `json:"login,omitempty"`
 	// Files are written into HOME unless they exist, by relative path.
 	Files map[string]string `json:"-"`
 	// Copies are like Files, for the user's settings. In storage, each is kept up to
@@ -196,7 +199,7 @@ func (p Plan) Validate() error {
 	if len(p.Grants) > maxGrants || len(p.Rules) > maxRules {
 		return fmt.Errorf("a plan may have %d grants and %d rules at most", maxGrants, maxRules)
 	}
-	return errors.Join(p.validatePaths(), p.validateRules(), p.validateLayers(), p.Limits.validate())
+	return errors.Join(p.validatePaths(), p.validateRules(), p.validateLayers(), p.Limits.validate(), p.Home.Login.validate())
 }
 
 func (p Plan) validatePaths() error {

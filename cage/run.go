@@ -34,6 +34,7 @@ func (s *Session) Run(ctx context.Context, call Call) (Result, error) {
 	}
 	r := run{session: s, cage: c, call: &call}
 	defer func() { s.release(c, r.reusable) }()
+	defer s.followLogin()()
 	err = r.do(ctx)
 	return r.result, err
 }

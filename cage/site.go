@@ -43,8 +43,8 @@ type site struct {
 	// standIns are the mounts of texts.
 	standIns []wire.Mount
 	texts    []string
-	// hiddenCopies are mounts of texts too, which go over covers.
-	hiddenCopies []wire.Mount
+	// overCovers are mounts of texts too, which go over covers.
+	overCovers []wire.Mount
 }
 
 type held struct {

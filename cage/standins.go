@@ -43,7 +43,7 @@ func (s *site) addHiddenCopies(copies map[string]string, survey *cover.Survey) {
 			continue
 		}
 		if state, rule := survey.Judge(path, false); state == cover.Hidden && !rule.Final {
-			s.hiddenCopies = append(s.hiddenCopies, s.textMount(path, copies[name]))
+			s.overCovers = append(s.overCovers, s.textMount(path, copies[name]))
 		}
 	}
 }

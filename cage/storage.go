@@ -13,6 +13,7 @@ import (
 	"github.com/chio-node/chio-node/cage/internal/inside"
 	"github.com/chio-node/chio-node/cage/internal/ownerless"
 	"github.com/chio-node/chio-node/cage/internal/wire"
+	"github.com/chio-node/chio-node/internal/homes"
 	"github.com/chio-node/chio-node/internal/hostpath"
 	"github.com/chio-node/chio-node/internal/rights"
 )
@@ -25,6 +26,8 @@ type storage struct {
 	overlays []wire.Overlay
 	trees    []Tree
 	fds      []int
+	marks    []int           // keep the directories from being removed
+	login    *homes.Exchange // nil unless HOME shares one
 	// temporary holds HOME and /tmp if there are no namespaces.
 	temporary string
 }
@@ -35,7 +38,12 @@ func openStorage(s *site, home *Home, namespaces bool) (*storage, error) {
 	if !namespaces {
 		open = st.openBare
 	}
-	if err := open(s, home); err != nil {
+	// The login comes first, as what the user has filled a HOME with outranks its seeds.
+	err := st.openLogin(home)
+	if err == nil {
+		err = open(s, home)
+	}
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("prepare HOME: %w", err), st.close())
 	}
 	return st, nil
@@ -113,7 +121,14 @@ func (st *storage) provide(dir string) (held, error) {
 		return held{}, fmt.Errorf("open %s: %w", dir, err)
 	}
 	st.fds = append(st.fds, h.fd)
-	return h, st.site.admit(h.source.Path, Storage)
+	if err := st.site.admit(h.source.Path, Storage); err != nil {
+		return h, err
+	}
+	// A file system that has no locks can still keep a HOME.
+	if mark, err := homes.MarkInUse(h.fd); err == nil {
+		st.marks = append(st.marks, mark)
+	}
+	return h, nil
 }
 
 // outerCache returns the plain cache that holds another, or nil.
@@ -231,6 +246,7 @@ func (st *storage) takeSlot(dir string) (wire.Source, error) {
 
 func (st *storage) close() error {
 	wire.CloseAll(st.fds)
+	wire.CloseAll(st.marks)
 	if st.temporary == "" {
 		return nil
 	}

@@ -177,4 +177,72 @@ func TestATerminalIsSanitised(t *testing.T) {
 	c.script(`printf 'name? '; read name; printf AKIAIOSF >/dev/tty; echo "ODNN7EXAMPLE for $name"`)
 	c.press("$R sh tool\n", "name? ")
 	c.press("me\n", "[redacted aws_access_key] for me", prompt)
+	c.press("echo status $?\n", "status 0")
+}
+
+// shown runs a command line, and returns all that reached the terminal meanwhile.
+func (c *console) shown(line string) (text string) {
+	c.Helper()
+	const end = "status 0 at the end"
+	c.press(line + "; echo status $? at the end\n")
+	await(c, end, func() (found bool) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		var rest string
+		if text, rest, found = strings.Cut(c.screen, end); found {
+			c.screen = rest
+		}
+		return found
+	})
+	return text
+}
+
+func TestTheClipboardIsOutOfReach(t *testing.T) {
+	const query, write, link = "\x1b]52;c;?\a", "\x1b]52;c;YWJj\a", "\x1b[1m\x1b]8;;https://example.test\alink\x1b[6n"
+	bothWays(t, func(d *desk, run []string) {
+		c, caged := newConsole(d, run), run != nil
+		testhost.Write(d, d.root+"/sequences", query+write+link)
+		for _, line := range []string{
+			"$R cat sequences", "$R cat sequences </dev/null 2>log", "$R sh -c 'cat sequences >&2' </dev/null >log",
+			"$R sh -c 'cat sequences >/dev/tty' >log 2>&1", "$R dd status=none bs=1 if=sequences",
+		} {
+			text := c.shown(line)
+			if !strings.Contains(text, link) || strings.Contains(text, query) == caged || strings.Contains(text, write) == caged {
+				d.Errorf("%s shows %q", line, text)
+			}
+		}
+		c.shown("$R cat sequences >copy; cmp copy sequences")
+		if !caged {
+			return
+		}
+		c.press("$R cat sequences\n", "reading the clipboard, which no flag allows", "writing the clipboard (to allow it: --clipboard)")
+		testhost.Write(d, d.root+"/copying.yaml", "clipboard: true\n")
+		for _, grant := range []string{"--clipboard", "--profile ./copying.yaml"} {
+			if text := c.shown("${R%--} " + grant + " cat sequences"); strings.Contains(text, query) || !strings.Contains(text, write) {
+				d.Errorf("%s shows %q", grant, text)
+			}
+		}
+	})
+}
+
+func TestASecondTerminalIsFilteredToo(t *testing.T) {
+	t.Parallel()
+	first := newConsole(newDesk(t), []string{chio, "run", "--"})
+	second := newConsole(first.desk, nil)
+	second.shown("ln -s $(tty) second")
+	first.shown(`$R sh -c 'printf "a\033]52;c;?\007b" >&2' 2>second`)
+	second.expect("ab")
+}
+
+// The question goes through a pipe, which must keep its bytes, so it is the terminal's answer that is emptied.
+func TestTheClipboardsContentDoesNotReachATool(t *testing.T) {
+	bothWays(t, func(d *desk, run []string) {
+		c := newConsole(d, run)
+		c.script(`stty -echo; printf '\033]52;c;?\007'; head -n1 >answer`)
+		c.press("$R sh tool | cat\n", "\x1b]52;c;?\a")
+		c.press("\x1b]52;c;c2VjcmV0\atyped\n", prompt)
+		if answer := d.output("cat", "answer"); strings.Contains(answer, "c2VjcmV0") != (run == nil) || !strings.Contains(answer, "typed") {
+			d.Errorf("the tool read %q", answer)
+		}
+	})
 }

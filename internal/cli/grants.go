@@ -39,6 +39,7 @@ func (f *grantFlags) register(command *cobra.Command, g *globals) {
 	flags.StringVar(&f.Home, "home", "", "use the HOME that persists under `NAME`")
 	flags.StringArrayVar(&f.Sockets, "socket", nil, "the `PATH` of a Unix socket of the host's")
 	flags.StringArrayVar(&f.Devices, "device", nil, "the `PATH` of a device")
+	flags.BoolVar(&f.Clipboard, "clipboard", false, "let the tool write your terminal's clipboard, but not read it")
 	flags.StringArrayVar(&f.AllowHosts, "allow-host", nil, "a destination, as `HOST[:PORT]`: a name, *.NAME, address or CIDR; ports 80 and 443 by default")
 	flags.StringArrayVar(&f.AllowHTTP, "allow-http", nil, "only such requests to a host, as `'METHOD HOST[:PORT]/PATH-GLOB'`")
 	flags.StringArrayVar(&f.Credentials, "credential", nil, "broker the credential `NAME`, and allow its destinations")
@@ -74,7 +75,7 @@ func (f *grantFlags) attach(command *cobra.Command, g *globals) (settings config
 	}
 	if f.session != "" {
 		command.LocalNonPersistentFlags().VisitAll(func(flag *pflag.Flag) {
-			if flag.Changed && !slices.Contains([]string{"session", "quiet", "timeout", "capability", "holder-key"}, flag.Name) {
+			if flag.Changed && !slices.Contains([]string{"session", "quiet", "clipboard", "timeout", "capability", "holder-key"}, flag.Name) {
 				err = advice.Fix(fmt.Errorf("--%s cannot be used with --session, as a session's grants do not change", flag.Name), "give it to 'chio session open'")
 			}
 		})

@@ -17,23 +17,25 @@ import (
 // A job makes a caged tool stand in this process's place: it gets the streams,
 // the terminal and the signals.
 type job struct {
-	call  cage.Call
-	relay *terminal.Relay // nil without a terminal
-	tails [2]tail
+	call    cage.Call
+	relay   *terminal.Relay // nil without a terminal
+	tails   [2]tail
+	screens screens
 	// suspending says that a SIGTSTP of ours was passed on, and its stop is due.
 	suspending atomic.Bool
 }
 
-func newJob(argv []string) *job {
-	j := &job{}
+func newJob(argv []string, clipboard bool) *job {
+	j := &job{screens: screens{clipboard: clipboard}}
 	passed := make(chan os.Signal, 16)
-	j.call = cage.Call{Argv: argv, Stdin: os.Stdin, Stderr: io.MultiWriter(&j.tails[1], os.Stderr), Signals: passed, Stopped: j.stopped}
-	j.call.Pipes = namedPipes(argv)
+	j.call = cage.Call{Argv: argv, Stdin: os.Stdin, Pipes: namedPipes(argv), Signals: passed, Stopped: j.stopped}
+	j.call.Stderr = io.MultiWriter(&j.tails[1], j.screens.writerFor(os.Stderr))
 	if j.call.Stdout = j.call.Stderr; !sameFile(os.Stdout, os.Stderr) {
-		j.call.Stdout = io.MultiWriter(&j.tails[0], os.Stdout)
+		j.call.Stdout = io.MultiWriter(&j.tails[0], j.screens.writerFor(os.Stdout))
 	}
 	if j.relay = terminal.New(os.Stdin, os.Stdout, os.Stderr, &j.tails[1]); j.relay != nil {
 		j.call.Terminal = j.relay.Private()
+		j.relay.Filter(j.screens.filter)
 	}
 
 	// What the caller ignores, as nohup does SIGHUP, stays ignored. With SIGPIPE
@@ -78,10 +80,12 @@ func (j *job) screen() node.Screen {
 	return j.relay
 }
 
-func (j *job) finish() {
+// finish returns the kinds of escape sequence that were kept from the terminal.
+func (j *job) finish() []terminal.Kind {
 	if j.relay != nil {
 		j.relay.Close()
 	}
+	return j.screens.finish()
 }
 
 func (j *job) lastOutput() string { return j.tails[1].String() + "\n" + j.tails[0].String() }

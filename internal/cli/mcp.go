@@ -46,7 +46,7 @@ of run_command, and --timeout bounds its whole life.`,
 			if request.MCP = true; err != nil {
 				return err
 			}
-			outcome, err := conn.Run(request, &attach.Local{Call: cage.Call{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}})
+			outcome, err := conn.Run(request, &attach.Local{Call: cage.Call{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: serverLog()}})
 			if err != nil {
 				return err
 			}
@@ -79,7 +79,7 @@ func serveMCP(ctx context.Context, settings config.Config, grants *grantFlags, a
 	if err != nil {
 		return err
 	}
-	if err = session.ServeMCP(ctx, argv, os.Stdin, os.Stdout, os.Stderr); ctx.Err() != nil {
+	if err = session.ServeMCP(ctx, argv, os.Stdin, os.Stdout, serverLog()); ctx.Err() != nil {
 		err = nil // clients stop their servers with a signal
 	}
 	return err

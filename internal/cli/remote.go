@@ -47,17 +47,19 @@ func runThrough(ctx context.Context, conn *attach.Conn, settings config.Config, 
 	if err != nil {
 		return err
 	}
-	job := newJob(r.argv)
+	job := newJob(r.argv, r.grants.Clipboard || request.Draft != nil && request.Draft.Clipboard)
 	local := attach.Local{Call: job.call, Waiting: announce}
 	if job.relay != nil {
 		local.Screen = job.relay.ShowFrom
 	}
 	outcome, err := conn.Run(request, &local)
-	if job.finish(); err != nil {
+	dropped := job.finish()
+	if err != nil {
 		return advice.Fix(err, "'chio receipt explain last' shows what is on record, once the node is back")
 	}
 	s := summary{argv: r.argv, output: job.lastOutput(), reply: &node.Reply{Judgement: outcome.Judgement, Result: outcome.Result, Traffic: outcome.Traffic}}
-	if s.reply.Receipt.ID = outcome.ReceiptID; outcome.Cage != nil {
+	s.reply.Receipt.ID, s.dropped = outcome.ReceiptID, dropped
+	if outcome.Cage != nil {
 		view := conn.View(outcome)
 		s.view, s.launch = view, &planner.Launch{Env: os.Environ(), Dir: outcome.Cage.Dir, Timeout: outcome.Cage.Timeout}
 		s.launch.Plan.Ceiling, s.launch.Notes = view.Ceiling(), policyWarnings(terms.Policies...)

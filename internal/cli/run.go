@@ -106,14 +106,14 @@ func run(ctx context.Context, settings config.Config, r *running) error {
 		}
 	}()
 
-	job := newJob(r.argv)
+	job := newJob(r.argv, launch.Clipboard)
 	call := session.Command(job.call, job.screen())
 	if err := terms.present(ctx, engine, &call); err != nil {
 		return err
 	}
 	reply, err := engine.Dispatch(ctx, session, call)
-	job.finish()
-	s := summary{launch: &launch, argv: r.argv, reply: &reply, output: job.lastOutput()}
+	dropped := job.finish()
+	s := summary{launch: &launch, argv: r.argv, reply: &reply, output: job.lastOutput(), dropped: dropped}
 	if session.Refusal() == nil {
 		s.view = session.View()
 	}

@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/chio-node/chio-node/cage"
 	"github.com/chio-node/chio-node/internal/node"
 	"github.com/chio-node/chio-node/internal/planner"
 	"github.com/chio-node/chio-node/internal/printable"
+	"github.com/chio-node/chio-node/internal/terminal"
 )
 
 // A summary tells the user, after a run, what the cage stood in the way of.
@@ -19,6 +21,8 @@ type summary struct {
 	argv   []string
 	reply  *node.Reply
 	output string // the end of it
+	// dropped has the kinds of escape sequence that were kept from the terminal.
+	dropped []terminal.Kind
 }
 
 // maxSummaryLines bounds each part of a summary. The receipt has the rest.
@@ -36,7 +40,9 @@ func (s *summary) print(quiet, asJSON bool) {
 			eviction.From, eviction.To, printable.Word(cage.Literal(eviction.From))))
 	}
 	if !quiet {
-		lines = slices.Concat(lines, s.launch.Notes, s.judgement(), s.warnings(), s.ending(), s.killed(), s.refusals(), s.descriptorHints(), s.brokerRefusals(), s.networkHint(), s.pathHints())
+		lines = slices.Concat(lines, s.launch.Notes, s.judgement(), s.warnings(), s.ending(), s.killed(),
+			s.refusals(), s.droppedSequences(), s.descriptorHints(), s.ownerHints(), s.brokerRefusals(), s.wayOutHint(),
+			s.pathHints())
 	}
 	id := s.reply.Receipt.ID
 	if asJSON && id != "" {
@@ -119,6 +125,16 @@ func (s *summary) killed() []string {
 		plural(killed.Count, "process", "processes"), names)}
 }
 
+// wayOutHint keeps the advice to allow a host from ping, which it would not help.
+func (s *summary) wayOutHint() []string {
+	isPing := strings.HasPrefix(s.output, "ping: ") || strings.Contains(s.output, "\nping: ") ||
+		strings.Contains(s.output, " ping statistics ---")
+	if isPing && node.ExitStatus(&s.reply.Result) != 0 {
+		return []string{"ping reaches only loopback, as only TCP can leave the cage"}
+	}
+	return s.networkHint()
+}
+
 var seccompAdvice = map[string]string{
 	"namespace":          "a new namespace: no sandbox or container can start inside the cage, so turn the tool's own off",
 	"mount":              "a mount or chroot: no sandbox or container can start inside the cage, so turn the tool's own off",
@@ -126,7 +142,9 @@ var seccompAdvice = map[string]string{
 	"keyring":            "the kernel's keyrings (to allow them: --without seccomp)",
 	"bpf":                "bpf or perf events (to allow them: --without seccomp)",
 	"terminal injection": "typing into the terminal (to allow it: --without seccomp)",
-	"set-id mode":        "a set-uid or set-gid mode (to allow it: --without seccomp)",
+	"file owner": "giving a file to another user or group, as root has no capabilities in the cage " +
+		"(to do without: tar --no-same-owner, cp --no-preserve=ownership, rsync --no-owner --no-group)",
+	"set-id mode": "a set-uid or set-gid mode (to allow it: --without seccomp)",
 }
 
 func times(count int) string {

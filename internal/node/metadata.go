@@ -68,6 +68,7 @@ type Grants struct {
 	Rules      []string     `json:"rules,omitempty"`
 	Env        []string     `json:"env,omitempty"` // names, never values
 	Home       string       `json:"home,omitempty"`
+	Clipboard  bool         `json:"clipboard,omitempty"`
 	HostCaches []string     `json:"host_caches,omitempty"`
 	Seccomp    string       `json:"seccomp,omitempty"`
 	Limits     cage.Limits  `json:"limits,omitzero"`
@@ -101,7 +102,7 @@ func describeGrants(launch *planner.Launch, inForce []cage.Grant) Grants {
 	plan := &launch.Plan
 	g := Grants{
 		Home: launch.HomeName, Seccomp: plan.Seccomp, Limits: plan.Limits, TimeoutMS: launch.Timeout.Milliseconds(),
-		Without: slices.Compact(slices.Sorted(slices.Values(plan.Without))),
+		Without: slices.Compact(slices.Sorted(slices.Values(plan.Without))), Clipboard: launch.Clipboard,
 	}
 	lists := map[cage.Access]*[]string{
 		cage.Root: &g.Roots, cage.Read: &g.Read, cage.Toolchain: &g.Toolchains, cage.Socket: &g.Sockets, cage.Device: &g.Devices,

@@ -2,13 +2,13 @@
 package outside
 
 import (
-	"syscall"
 	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os/exec"
+	"syscall"
 	"time"
 )
 

@@ -40,6 +40,7 @@ type Draft struct {
 	Dir        string
 	Timeout    time.Duration
 	Umask      *int
+	Clipboard  bool
 	Notes      []string
 
 	// These are filled in for a node.

@@ -17,7 +17,7 @@ import (
 // FromGrants returns the draft of a session that was asked for over the API. It takes the
 // grants' environment and directory for the process's own.
 //
-// Whoever sent them may be confined itself. So this runs no program and reads no secret.
+// Whoever sent them may be confined itself. So this runs no program of their choosing, and reads no secret.
 // reach is for [Request.Reach].
 func FromGrants(ctx context.Context, g *client.Grants, reach *Reach) (*Draft, error) {
 	for _, variable := range g.Environment {

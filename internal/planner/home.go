@@ -10,16 +10,22 @@ import (
 	"github.com/chio-node/chio-node/cage"
 	"github.com/chio-node/chio-node/internal/canonical"
 	"github.com/chio-node/chio-node/internal/config"
+	"github.com/chio-node/chio-node/internal/homes"
 )
 
 const maxNameSize = 100
 
 // CheckName refuses a name that would not make a plain directory name.
 func CheckName(name string) error {
-	if name == "" || len(name) > maxNameSize || name[0] == '.' || name[0] == '-' || strings.ContainsFunc(name, isOdd) {
+	home, project, isProject := strings.Cut(name, homes.Separator)
+	if !isPlain(home) || isProject && !isPlain(project) {
 		return fmt.Errorf("%.120q is not a name: use up to %d letters, digits, dots, dashes and underscores", name, maxNameSize)
 	}
 	return nil
+}
+
+func isPlain(name string) bool {
+	return name != "" && len(name) <= maxNameSize && name[0] != '.' && name[0] != '-' && !strings.ContainsFunc(name, isOdd)
 }
 
 func isOdd(r rune) bool {
@@ -41,6 +47,9 @@ func (p *planner) settleHome() error {
 			return fmt.Errorf("home: %w", err)
 		}
 		home.Storage = filepath.Join(p.request.Settings.HomesDir(), p.HomeName)
+	}
+	if err := p.separateProject(); err != nil {
+		return err
 	}
 	project := filepath.Join(p.request.Settings.CachesDir(), p.projectName())
 	for _, wanted := range p.caches {
@@ -64,8 +73,13 @@ func (p *planner) projectName() string {
 	} else {
 		label = filepath.Base(slices.Min(roots))
 	}
-	label = strings.TrimLeft(strings.Join(strings.FieldsFunc(label, isOdd), "-"), ".-")
 	slices.Sort(roots)
 	identity := strings.Join(slices.Concat(slices.Compact(roots), []string{""}, p.ownProtection), "\x00")
+	return storageName(label, identity)
+}
+
+// storageName makes a directory's name that a person can recognise, and no other identity has.
+func storageName(label, identity string) string {
+	label = strings.TrimLeft(strings.Join(strings.FieldsFunc(label, isOdd), "-"), ".-")
 	return strings.TrimPrefix(fmt.Sprintf("%.40s-%.20s", label, canonical.Hash([]byte(identity))), "-")
 }

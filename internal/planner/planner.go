@@ -65,6 +65,8 @@ type Launch struct {
 	Umask   *int // the engine's if nil
 	// HomeName is that of the HOME which persists, if one does.
 	HomeName string
+	// Clipboard lets the tool write the clipboard of the caller's terminal.
+	Clipboard bool
 	// Notes tell the user of what was left out.
 	Notes []string
 	// Gaps explain the failures of steps whose settings could not follow the tool.
@@ -86,6 +88,8 @@ type planner struct {
 	repository  gitfiles.Repository
 	wanted      wantedNetwork
 	credentials []Credential
+	// login is nil unless each project gets a HOME of its own.
+	login map[string][]string
 	// ownProtection tells sessions that may write all of a project from the others.
 	ownProtection []string
 	// ownReveals are the rules with which the user, and no built-in profile, reveals something.
@@ -147,6 +151,7 @@ func Compose(ctx context.Context, request Request) (*Draft, error) {
 	p.addSearchPaths()
 	p.addSwitches()
 	p.addCredentials()
+	p.addAccount(ctx)
 	d := p.draft()
 	d.Pins = p.Broker.Pins
 	if d.OfflineEnv, err = p.offlineEnv(); err != nil {
@@ -159,7 +164,7 @@ func (p *planner) draft() *Draft {
 	return &Draft{
 		Plan: p.Plan, HomeFiles: p.homeFiles, HomeName: p.HomeName, Rules: p.Broker.Rules, Published: p.Broker.Published, Credentials: p.credentials,
 		Env: p.Env, Dir: p.Dir, Timeout: p.Timeout, Notes: p.Notes, variables: p.variables,
-		Furnishings: p.texts, Gaps: p.Gaps, GitDir: p.repository.GitDir,
+		Furnishings: p.texts, Gaps: p.Gaps, Clipboard: p.Clipboard, GitDir: p.repository.GitDir,
 	}
 }
 
@@ -174,7 +179,8 @@ func (p *planner) add(from *profile.Profile) error {
 	if from.SignCommits {
 		p.signingOrigin = origin(from, "")
 	}
-	p.HomeName = cmp.Or(from.Home, p.HomeName)
+	p.addHome(from)
+	p.Clipboard = p.Clipboard || from.Clipboard
 	p.Timeout = cmp.Or(time.Duration(from.Timeout), p.Timeout)
 	p.Plan.Seccomp = cmp.Or(from.Seccomp, p.Plan.Seccomp)
 	limits := &p.Plan.Limits

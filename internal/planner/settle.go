@@ -35,7 +35,13 @@ func Settle(d *Draft, setting *Setting) (Launch, error) {
 	p := planner{setting: setting, request: &Request{Environ: setting.Environ}, variables: parseEnviron(setting.Environ)}
 	p.Launch = Launch{Plan: d.Plan, Env: slices.Clone(d.Env), Dir: d.Dir, Timeout: d.Timeout, Umask: d.Umask, HomeName: d.HomeName, Notes: slices.Clone(d.Notes)}
 	p.Flow, p.Gaps = setting.Settings.Flow, d.Gaps
+	p.Clipboard = d.Clipboard
 	plan := &p.Plan
+	if login := plan.Home.Login; login != nil && p.Flow != nil {
+		// A copy of the login would not carry the label of the session that wrote it.
+		plan.Home.Login = new(*login)
+		plan.Home.Login.OneWay = true
+	}
 	plan.StandIns, plan.Fallbacks, plan.Home.Copies = maps.Clone(d.Furnishings.StandIns), d.Furnishings.Fallbacks, d.Furnishings.Copies
 	plan.Grants, plan.Rules, plan.Sealed = slices.Clone(plan.Grants), slices.Clone(plan.Rules), slices.Concat(plan.Sealed, setting.Settings.Sealed())
 	plan.Home.Caches, plan.Home.Files, plan.LocalRanges = slices.Clone(plan.Home.Caches), maps.Clone(d.HomeFiles), nil

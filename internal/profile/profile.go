@@ -45,12 +45,14 @@ type Profile struct {
 	Publish     []string `yaml:"publish"`
 	Registries  []string `yaml:"registries"`
 
-	OfflineEnv []string          `yaml:"offline_env"`
-	HomeFiles  map[string]string `yaml:"home_files"`
-	Env        []string          `yaml:"env"`
-	Home       string            `yaml:"home"`
-	Caches     []Cache           `yaml:"caches"`
-	Seccomp    string            `yaml:"seccomp"`
+	OfflineEnv []string            `yaml:"offline_env"`
+	HomeFiles  map[string]string   `yaml:"home_files"`
+	Env        []string            `yaml:"env"`
+	Home       string              `yaml:"home"`
+	Login      map[string][]string `yaml:"login"`
+	Clipboard  bool                `yaml:"clipboard"`
+	Caches     []Cache             `yaml:"caches"`
+	Seccomp    string              `yaml:"seccomp"`
 
 	// SSHSettings has ssh's configuration and public keys follow the tool.
 	SSHSettings bool `yaml:"ssh_settings"`

@@ -1,6 +1,7 @@
 // Package terminal joins the caller's terminal to a tool's private one, so that
 // keys, resizes and job control work as they would without a cage. The tool never
-// holds the caller's terminal, and so cannot type into it or change its modes.
+// holds the caller's terminal, and so cannot type into it or change its modes. A [Filter]
+// keeps it from using that terminal to reach the clipboard, files or other programs.
 package terminal
 
 import (
@@ -36,6 +37,7 @@ type Relay struct {
 	saved *unix.Termios
 	// typedStop says that the last keys held the suspend character.
 	typedStop bool
+	replies   replyCensor
 }
 
 // New returns nil if none of the streams is a terminal. What the tool writes to
@@ -161,7 +163,7 @@ func (r *Relay) passTypeahead(modes *unix.Termios) {
 		if n == 0 || line[n-1] != '\n' {
 			line[n], n = modes.Cc[unix.VEOF], n+1
 		}
-		_, _ = unix.Write(r.inner, line[:n])
+		_, _ = unix.Write(r.inner, r.replies.censor(line[:n]))
 	}
 }
 
@@ -207,7 +209,7 @@ func (r *Relay) readKeys(keys []byte) int {
 	if err == unix.EBADF || err == unix.EIO {
 		return -1
 	}
-	n = max(n, 0)
+	n = len(r.replies.censor(keys[:max(n, 0)]))
 	r.typedStop = bytes.IndexByte(keys[:n], r.saved.Cc[unix.VSUSP]) >= 0
 	return n
 }

@@ -22,7 +22,7 @@ type Rule struct {
 const (
 	table, chain = "chio", "output"
 	natPriority  = math.MaxUint32 - 99 // -100
-	accept       = 1
+	drop, accept = 0, 1
 	// batchSize keeps a datagram and its answers within the socket's buffers.
 	batchSize = 50
 )
@@ -39,6 +39,8 @@ func Install(socket int, rules []Rule) error {
 			messages = append(messages, change(unix.NFT_MSG_NEWTABLE, family, name(unix.NFTA_TABLE_NAME, table)),
 				change(unix.NFT_MSG_NEWCHAIN, family, name(unix.NFTA_CHAIN_TABLE, table), name(unix.NFTA_CHAIN_NAME, chain), name(unix.NFTA_CHAIN_TYPE, "nat"),
 					nested(unix.NFTA_CHAIN_HOOK, number(unix.NFTA_HOOK_HOOKNUM, unix.NF_INET_LOCAL_OUT), number(unix.NFTA_HOOK_PRIORITY, natPriority))))
+			messages = append(messages, change(unix.NFT_MSG_NEWRULE, family, name(unix.NFTA_RULE_TABLE, table),
+				name(unix.NFTA_RULE_CHAIN, chain), nested(unix.NFTA_RULE_EXPRESSIONS, dropPings(family))))
 		}
 		messages = append(messages, change(unix.NFT_MSG_NEWRULE, family, name(unix.NFTA_RULE_TABLE, table), name(unix.NFTA_RULE_CHAIN, chain),
 			nested(unix.NFTA_RULE_EXPRESSIONS, rule.match(), rule.action())))
@@ -78,6 +80,27 @@ func immediate(register uint32, value []byte) []byte {
 	return expression("immediate", number(unix.NFTA_IMMEDIATE_DREG, register), value)
 }
 
+func verdict(code uint32) []byte {
+	return immediate(unix.NFT_REG_VERDICT,
+		nested(unix.NFTA_IMMEDIATE_DATA, nested(unix.NFTA_DATA_VERDICT, number(unix.NFTA_VERDICT_CODE, code))))
+}
+
+// dropPings refuses those that are not for loopback. A granted address is local to the
+// namespace, so the kernel would answer for a host that it never asked.
+func dropPings(family byte) []byte {
+	protocol, offset, loopback := byte(unix.IPPROTO_ICMP), uint32(16), []byte{127}
+	if family == unix.AF_INET6 {
+		protocol, offset, loopback = unix.IPPROTO_ICMPV6, 24, net.IPv6loopback
+	}
+	return slices.Concat(
+		expression("meta", number(unix.NFTA_META_DREG, unix.NFT_REG_1), number(unix.NFTA_META_KEY, unix.NFT_META_L4PROTO)),
+		equals([]byte{protocol}),
+		load(unix.NFT_PAYLOAD_NETWORK_HEADER, offset, uint32(len(loopback))),
+		expression("cmp", number(unix.NFTA_CMP_SREG, unix.NFT_REG_1), number(unix.NFTA_CMP_OP, unix.NFT_CMP_NEQ),
+			data(unix.NFTA_CMP_DATA, loopback)),
+		verdict(drop))
+}
+
 func (r Rule) match() []byte {
 	address := r.Range.Addr()
 	size, offset := uint32(net.IPv4len), uint32(16) // of the destination in the IP header
@@ -99,7 +122,7 @@ func (r Rule) match() []byte {
 
 func (r Rule) action() []byte {
 	if !r.To.IsValid() {
-		return immediate(unix.NFT_REG_VERDICT, nested(unix.NFTA_IMMEDIATE_DATA, nested(unix.NFTA_DATA_VERDICT, number(unix.NFTA_VERDICT_CODE, accept))))
+		return verdict(accept)
 	}
 	return slices.Concat(
 		immediate(unix.NFT_REG_1, data(unix.NFTA_IMMEDIATE_DATA, r.To.Addr().AsSlice())),

@@ -2,6 +2,7 @@ package filter
 
 import (
 	"encoding/binary"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -11,7 +12,11 @@ import (
 // other architecture is tested too.
 func evaluate(t *testing.T, file string, arch, call uint32, args [6]uint64) uint32 {
 	t.Helper()
+	// The prefix for root goes first, so each verdict shows that it leaves other calls alone.
+	_, suffix, _ := strings.Cut(file, "_")
+	prefix, _ := programs.ReadFile(rootPrefix + "_" + suffix)
 	code, err := programs.ReadFile(file)
+	code = append(prefix, code...)
 	program := make([]unix.SockFilter, len(code)/unix.SizeofSockFilter)
 	if _, decodeErr := binary.Decode(code, binary.LittleEndian, program); err != nil || decodeErr != nil {
 		t.Fatal(err, decodeErr)
@@ -66,6 +71,12 @@ func TestPrograms(t *testing.T) {
 		"io_uring_setup":      {425, 425, [6]uint64{}, all(absent)},
 		"a call yet to come":  {900, 900, [6]uint64{}, all(absent)},
 		"ptrace":              {101, 117, [6]uint64{}, [3]uint32{report, report, allow}},
+		"reading registers":   {101, 117, [6]uint64{unix.PTRACE_GETREGSET}, [3]uint32{report, allow, allow}},
+		"writing registers":   {101, 117, [6]uint64{unix.PTRACE_SETREGSET}, [3]uint32{report, report, allow}},
+		"writing memory":      {101, 117, [6]uint64{unix.PTRACE_POKEDATA}, [3]uint32{report, report, allow}},
+		"resuming a tracee":   {101, 117, [6]uint64{unix.PTRACE_SYSCALL}, [3]uint32{report, report, allow}},
+		"a file for root":     {260, 54, [6]uint64{0, 0, 0, ^uint64(0)}, all(allow)},
+		"a file for another":  {260, 54, [6]uint64{0, 0, 1000, 0}, all(report)},
 		"memfd_create":        {319, 279, [6]uint64{}, [3]uint32{absent, allow, allow}},
 		"an inet socket":      {41, 198, [6]uint64{unix.AF_INET, unix.SOCK_STREAM}, [3]uint32{noFamily, allow, allow}},
 		"a vsock":             {41, 198, [6]uint64{unix.AF_VSOCK}, all(noFamily)},

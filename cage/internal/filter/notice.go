@@ -1,6 +1,7 @@
 package filter
 
 import (
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -15,6 +16,7 @@ const (
 	BPF       = "bpf"
 	Injection = "terminal injection"
 	SetID     = "set-id mode"
+	Owner     = "file owner"
 )
 
 // notice and answer are struct seccomp_notif and struct seccomp_notif_resp.
@@ -22,33 +24,57 @@ type notice struct {
 	id     uint64
 	_      [2]uint32
 	number int32
-	_      [15]uint32
+	_      uint32
+	_      uint64
+	args   [6]uint64
 }
 
 type answer struct {
 	id    uint64
 	_     int64
 	errno int32
-	_     uint32
+	flags uint32
 }
 
 // Refuse fails the next waiting call with EPERM, and returns its kind. The
-// listener must be readable. The supervisor only ever refuses, so nothing is
-// allowed if it is slow or gone: the detour is there to tell the user.
+// listener must be readable. Nothing is allowed if the supervisor is slow or gone:
+// the detour is there to tell the user.
+//
+// The one call that goes on is a change to another of root's own groups, which the
+// kernel then judges as it would without the filter.
 func Refuse(listener int) (kind string, ok bool) {
 	var call notice
 	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&call))); errno != 0 {
 		return "", false // the caller was killed meanwhile
 	}
 	refusal := answer{id: call.id, errno: -int32(unix.EPERM)}
+	if call.keepsRootsOwn() {
+		refusal = answer{id: call.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
+	}
 	for {
 		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&refusal))); errno != unix.EINTR {
-			return kindOf(call.number), true
+			return kindOf(call.number), refusal.errno != 0
 		}
 	}
 }
 
+// keepsRootsOwn reports whether the call gives a file to root, and to a group that root is in.
+func (n *notice) keepsRootsOwn() bool {
+	if kindOf(n.number) != Owner {
+		return false
+	}
+	uid, gid := int32(n.args[1]), int32(n.args[2])
+	if n.number == unix.SYS_FCHOWNAT {
+		uid, gid = int32(n.args[2]), int32(n.args[3])
+	}
+	groups, _ := unix.Getgroups()
+	return (uid == 0 || uid == -1) && slices.Contains(append(groups, unix.Getegid()), int(gid))
+}
+
 func kindOf(number int32) string {
+	if slices.Contains(chownCalls, number) {
+		return Owner
+	}
 	switch number {
 	case unix.SYS_CLONE, unix.SYS_UNSHARE, unix.SYS_SETNS:
 		return Namespace

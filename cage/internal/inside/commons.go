@@ -40,6 +40,7 @@ func makeCommons(commons *wire.Commons, reply *wire.Reply) (err error) {
 	if reply.Cookie, err = raiseLoopback(); err != nil {
 		return fmt.Errorf("bring up loopback: %w", err)
 	}
+	allowPing(commons.Owner.GID)
 	if err := makeScratch(commons.Owner); err != nil {
 		return fmt.Errorf("make the scratch file system: %w", err)
 	}

@@ -17,9 +17,9 @@ import (
 )
 
 func main() {
-	for name, p := range profiles() {
+	for name, stages := range programs() {
 		for goarch, arch := range map[string]seccomp.ScmpArch{"amd64": seccomp.ArchAMD64, "arm64": seccomp.ArchARM64} {
-			program, err := p.compile(arch)
+			program, err := link(arch, stages)
 			if err == nil {
 				err = os.WriteFile(name+"_"+goarch+".bpf", program, 0o644)
 			}
@@ -30,24 +30,31 @@ func main() {
 	}
 }
 
-// compile makes two programs, because one libseccomp filter cannot say "allow
-// this call unless an argument is such". What the refusals let through falls
-// on into the allow-list.
-func (p profile) compile(arch seccomp.ScmpArch) ([]byte, error) {
-	refusals, err := compile(arch, seccomp.ActAllow, p.refused)
-	if err != nil {
-		return nil, err
-	}
-	allowList, err := compile(arch, errno(unix.ENOSYS), each(p.allowed, seccomp.ActAllow))
-	if err != nil {
-		return nil, err
-	}
-	for i, instruction := range refusals {
-		if instruction.Code == unix.BPF_RET|unix.BPF_K && instruction.K == unix.SECCOMP_RET_ALLOW {
-			refusals[i] = unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JA, K: uint32(len(refusals) - i - 1)}
+// A stage is one libseccomp filter. A program has several, because one filter cannot say
+// "allow this call unless an argument is such", nor "refuse it unless an argument is such".
+type stage struct {
+	rules     []rule
+	otherwise seccomp.ScmpAction
+}
+
+// goOn is the action that leaves a call to the next stage. No program returns it.
+var goOn = seccomp.ActLog
+
+func link(arch seccomp.ScmpArch, stages []stage) ([]byte, error) {
+	var program []unix.SockFilter
+	for _, s := range stages {
+		code, err := compile(arch, s.otherwise, s.rules)
+		if err != nil {
+			return nil, err
 		}
+		for i, instruction := range code {
+			if instruction.Code == unix.BPF_RET|unix.BPF_K && instruction.K == unix.SECCOMP_RET_LOG {
+				code[i] = unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JA, K: uint32(len(code) - i - 1)}
+			}
+		}
+		program = append(program, code...)
 	}
-	return binary.Append(nil, binary.LittleEndian, append(refusals, allowList...))
+	return binary.Append(nil, binary.LittleEndian, program)
 }
 
 // binaryTree makes a program quick to load too, since the kernel then tries it on

@@ -10,28 +10,52 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A profile allows the calls that it lists, unless a refusal matches. Any other
-// call gets ENOSYS. That includes clone3, openat2 and io_uring, whose arguments
-// a filter cannot see: libraries fall back to the older calls on that error.
-type profile struct {
-	allowed string
-	refused []rule
-}
-
 type rule struct {
 	call   string
 	action seccomp.ScmpAction
 	when   []seccomp.ScmpCondition
 }
 
-func profiles() map[string]profile {
+// programs has the three profiles, and the prefix that each gets when root owns the session.
+func programs() map[string][]stage {
 	ordinarySockets := sockets(unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK)
 	noTracing := each(tracing, reported)
-	return map[string]profile{
-		"default": {essential + convenient, slices.Concat(always(), noTracing, ordinarySockets)},
-		"debug":   {essential + convenient + tracing, slices.Concat(always(), ordinarySockets)},
-		"strict":  {essential, slices.Concat(always(), noTracing, sockets(unix.AF_UNIX))},
+	return map[string][]stage{
+		"default": {
+			{leakChecking(), goOn}, {slices.Concat(always(), noTracing, ordinarySockets), goOn}, only(essential + convenient),
+		},
+		"debug":       {{slices.Concat(always(), ordinarySockets), goOn}, only(essential + convenient + tracing)},
+		"strict":      {{slices.Concat(always(), noTracing, sockets(unix.AF_UNIX)), goOn}, only(essential)},
+		"root-prefix": {{chownsToRoot(), goOn}, {each("chown fchown lchown fchownat", reported), goOn}},
 	}
+}
+
+// only allows the calls that it lists. Any other gets ENOSYS. That includes clone3, openat2 and
+// io_uring, whose arguments a filter cannot see: libraries fall back to the older calls on that error.
+func only(calls string) stage { return stage{each(calls, seccomp.ActAllow), errno(unix.ENOSYS)} }
+
+// leakChecking allows what LeakSanitizer, and so AddressSanitizer, does at exit: it stops the program's
+// threads and reads their registers. The same check of the kernel's already lets a tool read
+// /proc/PID/mem, and these requests can change neither memory nor registers.
+func leakChecking() (rules []rule) {
+	for _, request := range []uint64{unix.PTRACE_ATTACH, unix.PTRACE_GETREGS, unix.PTRACE_GETREGSET, unix.PTRACE_DETACH} {
+		rules = append(rules, rule{"ptrace", seccomp.ActAllow, []seccomp.ScmpCondition{compare(0, seccomp.CompareEqual, request)}})
+	}
+	return rules
+}
+
+// chownsToRoot allows the changes of owner that root can make without a capability.
+func chownsToRoot() (rules []rule) {
+	const unchanged = 0xffffffff
+	for _, call := range []struct {
+		name string
+		uid  uint // the argument, which the group follows
+	}{{"chown", 1}, {"fchown", 1}, {"lchown", 1}, {"fchownat", 2}} {
+		for _, ids := range [][2]uint64{{0, 0}, {0, unchanged}, {unchanged, 0}, {unchanged, unchanged}} {
+			rules = append(rules, rule{call.name, seccomp.ActAllow, []seccomp.ScmpCondition{is(call.uid, ids[0]), is(call.uid+1, ids[1])}})
+		}
+	}
+	return rules
 }
 
 // essential is what every profile allows. The cage's init lives within it too.
