@@ -136,7 +136,7 @@ func liesBeside(path, file string) bool {
 // mayInclude returns the test for the files that one of the user's may bring into the cage.
 func (u *User) mayInclude(path string) func(string) bool {
 	return func(included string) bool {
-		return liesBeside(included, path) || !u.Inert && !u.InRoot(path) && !u.InRoot(included)
+		return liesBeside(included, path) || !u.InRoot(path) && !u.InRoot(included)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -135,11 +136,29 @@ func (u *User) cargoDownloads(ctx context.Context, index Registry) []Registry {
 		return nil
 	}
 	downloads, _ := parseRegistries(config.Downloads)
-	for i, download := range downloads {
-		// Cargo sends the token wherever the index says, but never in place of TLS here.
-		if config.AuthRequired && (download.URL.Scheme == "https" || index.URL.Scheme == "http") {
-			downloads[i].Login = index.Login
-		}
+	if len(downloads) == 0 {
+		return nil
 	}
-	return downloads
+	download := downloads[0]
+	// An index may not open the user's own machine or network to a tool, unless it lies there itself.
+	host, indexHost := download.URL.Hostname(), index.URL.Hostname()
+	_, err = netip.ParseAddr(host)
+	isAddress := err == nil || strings.HasSuffix("."+strings.TrimSuffix(strings.ToLower(host), "."), ".localhost")
+	if isAddress && host != indexHost {
+		return nil
+	}
+	download.Public = host != indexHost && parentDomain(host) != parentDomain(indexHost)
+	if config.AuthRequired && (download.URL.Scheme == "https" || index.URL.Scheme == "http") {
+		download.Login = index.Login
+	}
+	return []Registry{download}
+}
+
+// parentDomain returns a name without its first label, unless only one label would be left.
+func parentDomain(host string) string {
+	_, parent, _ := strings.Cut(host, ".")
+	if !strings.Contains(parent, ".") {
+		return host
+	}
+	return parent
 }

@@ -50,6 +50,7 @@ func carryMaven(_ context.Context, u *User, s *Settings) error {
 		return err
 	}
 	if hasAnyElement(text, "<server>", "<proxy>", "<profile>", "<localRepository>", "@", "${") && !u.InRoot(global) {
+		s.Sources = append(s.Sources, hostpath.Resolve(global))
 		s.StandIns[global] = s.fileAdapter(u, global).cleanMavenXML(global, text)
 	}
 	return s.showAbove(u, "", ".mvn/maven.config", ".mvn/jvm.config", ".mvn/extensions.xml")

@@ -19,6 +19,8 @@ type Registry struct {
 	// Uses are the requests that get the login. With none, all downloads from the host do.
 	// A request that fits several registries gets the login of the first.
 	Uses []Use
+	// Public keeps it from having a private address. It is for a host that a server named, and not the user.
+	Public bool
 }
 
 // A Use is a kind of request. Paths are globs, and an empty list stands for all.
@@ -41,9 +43,11 @@ type Login struct {
 type registryFinder func(ctx context.Context, u *User, s *Settings) ([]Registry, error)
 
 var registryFinders = map[string]registryFinder{
-	"go":  goRegistries,
-	"npm": npmRegistries,
-	"pip": pipRegistries,
+	"cargo": cargoRegistries,
+	"go":    goRegistries,
+	"maven": mavenRegistries,
+	"npm":   npmRegistries,
+	"pip":   pipRegistries,
 }
 
 var errInert = errors.New("a registry's profile asks the toolchain for its address, " +

@@ -58,16 +58,12 @@ func (a adapter) showNamed(path string, clean func(text string) string) {
 	if _, err := os.Stat(path); err != nil {
 		return
 	}
-	cleaned := clean(text)
-	// The caller of an inert plan may not be allowed this path. A node checks that of a grant, and not of a copy.
-	switch {
-	case !a.user.Inert && utf8.ValidString(cleaned):
+	// A draft is JSON, which would alter a text in another encoding.
+	if cleaned := clean(text); utf8.ValidString(cleaned) {
 		a.settings.replaceAt(a.user, path, text, cleaned)
-	case scriptWithoutSecrets(text) == text:
-		a.allow(path)
-	default:
-		a.settings.showAt(a.user, path, unreadable(fmt.Errorf("%s holds a secret", path)))
+		return
 	}
+	a.settings.showAt(a.user, path, unreadable(fmt.Errorf("%s is not UTF-8", path)))
 }
 
 // unreadable returns the text of a file that takes the place of one that cannot be carried. No

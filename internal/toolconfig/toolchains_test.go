@@ -1,6 +1,7 @@
 package toolconfig
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -239,19 +240,18 @@ func TestSettingsAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
-// The caller of an inert plan may be kept from a path. A copy would pass the node's check of grants.
-func TestInertPlansCopyNoNamedFile(t *testing.T) {
+// A node holds its callers to the sources, so each file that is copied must be among them.
+func TestInertPlansHaveTheSettingsAndTheirSources(t *testing.T) {
 	u := toolchainUser(t, map[string]string{
-		".config/pip/pip.conf": "[install]\nrequire-hashes = true\n", "notes": "private\n",
-		"named.toml": "index-url = 'https://me:canary@private.example.test'\n",
-	}, "PIP_CONSTRAINT=~/notes", "UV_CONFIG_FILE=~/named.toml")
+		".config/pip/pip.conf": "[install]\nrequire-hashes = true\n", "pins": "leaf==1\n",
+	}, "PIP_CONSTRAINT=~/pins")
 	u.Inert = true
 	s := carryToolchains(t, u)
-	if carried := fmt.Sprint(*s); strings.Contains(carried, "private") || !strings.Contains(carried, "require-hashes") {
-		t.Errorf("carried %s", carried)
+	if s.Files["pins"] != "leaf==1\n" || !strings.Contains(s.Files[".config/pip/pip.conf"], "require-hashes = true") {
+		t.Errorf("carried %q", s.Files)
 	}
-	if !slices.Contains(s.Reads, u.home("notes")) || slices.Contains(s.Reads, u.home("named.toml")) {
-		t.Errorf("granted %q", s.Reads)
+	if !slices.Contains(s.Sources, u.home("pins")) {
+		t.Errorf("the sources are %q", s.Sources)
 	}
 }
 
@@ -271,5 +271,28 @@ func TestPathsInFlags(t *testing.T) {
 	got := pathsInFlags("/bin/cc -I/a -isystem /b -L native=/c -Clink-arg=-fuse-ld=/d -o /no -trimpath=/no -Irelative/no")
 	if want := []string{"/bin/cc", "/a", "/b", "/c", "/d"}; !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestAnIndexOpensNoPrivateHostButItsNeighbours(t *testing.T) {
+	indexes, _ := parseRegistries("https://index.company.test/")
+	indexes[0].Login.Token = "token"
+	for downloads, want := range map[string]string{
+		"https://files.company.test/{crate}": "files.company.test false token",
+		"http://files.company.test/":         "files.company.test false ",
+		"https://bucket.other.test/a?b":      "bucket.other.test true token",
+		"http://127.0.0.1:8080/":             "",
+		"http://LOCALHOST.:8080/":            "",
+	} {
+		u := User{Download: func(context.Context, Registry) ([]byte, error) {
+			return json.Marshal(cargoIndexConfig{Downloads: downloads, AuthRequired: true})
+		}}
+		got := ""
+		for _, r := range u.cargoDownloads(t.Context(), indexes[0]) {
+			got += fmt.Sprint(r.URL.Host, " ", r.Public, " ", r.Login.Token)
+		}
+		if got != want {
+			t.Errorf("%s: got %q", downloads, got)
+		}
 	}
 }
