@@ -134,6 +134,9 @@ func site(work string) *http.ServeMux {
 		_ = r.Header.Write(w)
 	})
 	mux.HandleFunc("/redirect", func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, r.FormValue("to"), http.StatusFound) })
+	mux.HandleFunc("/moved/{to...}", func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, "https://"+r.PathValue("to")+"?signature=1", http.StatusFound)
+	})
 	mux.HandleFunc("/zeros/{mebibytes}", zeros)
 	mux.HandleFunc("/sum", func(w http.ResponseWriter, r *http.Request) {
 		hash := sha256.New()

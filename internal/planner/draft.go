@@ -32,7 +32,9 @@ type Draft struct {
 	Published   []broker.Publication
 	Pins        []broker.Pin
 	Credentials []Credential
-	JavaStores  []string
+	// These say where the caller keeps the certificates that it trusts.
+	JavaStores   []string
+	TrustChoices trust.Choices
 
 	Env Texts
 	// OfflineEnv is added if the session ends up with no network.
@@ -94,6 +96,7 @@ func (d *Draft) HandOver(ctx context.Context, policies []*policy.Policy, origin 
 	}
 	mask := unix.Umask(0o077)
 	unix.Umask(mask)
-	d.Umask, d.JavaStores = &mask, trust.Find(d.variables.get).Java
+	d.Umask, d.JavaStores = &mask, trust.FindJava(d.variables.get)
+	d.TrustChoices = trustChoices(d.variables, d)
 	return nil
 }

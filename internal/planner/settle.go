@@ -12,7 +12,6 @@ import (
 	"github.com/chio-node/chio-node/cage"
 	"github.com/chio-node/chio-node/internal/config"
 	"github.com/chio-node/chio-node/internal/secret"
-	"github.com/chio-node/chio-node/internal/trust"
 	"github.com/chio-node/chio-node/policy"
 )
 
@@ -25,12 +24,12 @@ type Setting struct {
 	// Pipeline is nil without a policy or a capability. Sealed has their files.
 	Pipeline *policy.Pipeline
 	Sealed   []string
-	// Offers, if not nil, says whether the caller may have a destination that only a policy names.
+	// Offers, if not nil, says whether the caller may have a destination that only a policy or a redirect names.
 	Offers func(broker.Rule) bool
 }
 
 // Settle holds a draft to the policy, and gives it the engine's credentials and network.
-// It reads no file that the draft names, and runs nothing.
+// It needs the caller's rights, reads no file that the draft names but for certificates, and runs nothing.
 func Settle(d *Draft, setting *Setting) (Launch, error) {
 	p := planner{setting: setting, request: &Request{Environ: setting.Environ}, variables: parseEnviron(setting.Environ)}
 	p.Launch = Launch{Plan: d.Plan, Env: slices.Clone(d.Env), Dir: d.Dir, Timeout: d.Timeout, Umask: d.Umask, HomeName: d.HomeName, Notes: slices.Clone(d.Notes)}
@@ -105,9 +104,9 @@ func (p *planner) settleNetwork(d *Draft) (err error) {
 	if p.Network, err = p.setting.Network(); err != nil {
 		return err
 	}
-	p.Trust = trust.Find(p.variables.get)
-	p.Trust.Java = slices.Compact(slices.Sorted(slices.Values(append(p.Trust.Java, d.JavaStores...))))
-	// A tool that could add to the certificates would choose whom the broker trusts.
-	p.protectFiles("the protection of trusted certificates", p.setting.Settings.Network.CAFile, p.Trust.Source)
+	p.settleTrust(d)
+	if offers := p.setting.Offers; offers != nil {
+		p.Broker.MayLeadTo = func(to broker.Destination) bool { return offers(broker.Rule{Host: to.Host, Port: to.Port}) }
+	}
 	return p.Broker.Validate()
 }

@@ -3,103 +3,221 @@
 package trust
 
 import (
-	"crypto/x509"
-	"encoding/pem"
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-
-	"software.sslmate.com/src/go-pkcs12"
 )
 
-// bundlePath is where tools find the certificates, whatever the distribution.
-const bundlePath = "/.chio/trust/roots.pem"
+// bundleDir is where tools find the certificates, whatever the distribution.
+const bundleDir = "/.chio/trust/"
 
 var (
-	// systemBundles are those of Debian, Fedora, openSUSE and Alpine.
+	// systemBundles are where distributions keep their certificates. Go's library, and so the broker, looks in the same.
 	systemBundles = []string{
-		"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem",
+		"/etc/ssl/certs/ca-certificates.crt",                // Debian, Arch, Alpine, NixOS
+		"/etc/pki/tls/certs/ca-bundle.crt",                  // RHEL, older Fedora
+		"/etc/ssl/ca-bundle.pem",                            // openSUSE
+		"/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", // Fedora
+		"/etc/ssl/cert.pem",                                 // Alpine
 	}
-	// variables reach the programs that bring their own certificates, or look in a directory.
-	variables = []string{
-		"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT", "NODE_EXTRA_CA_CERTS", "CARGO_HTTP_CAINFO",
-		"AWS_CA_BUNDLE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "DENO_CERT",
-	}
+	// systemDirs have a file for each certificate. They count where there is no bundle.
+	systemDirs = []string{"/etc/ssl/certs", "/etc/pki/tls/certs"}
 )
 
-// Stores are the host's files of trusted certificates.
-type Stores struct {
-	// Source is the bundle that the caller goes by. It may be empty.
-	Source        string
-	Bundles, Java []string
-	// Own has the certificates that the settings of the caller's tools add, in PEM.
-	Own []byte
+const (
+	fileVariable = "SSL_CERT_FILE"
+	dirVariable  = "SSL_CERT_DIR"
+	nixVariable  = "NIX_SSL_CERT_FILE"
+)
+
+// A variable names a file of certificates for some programs. Each is set for tools.
+type variable struct {
+	name string
+	// beside is a variable that names directories whose certificates those programs trust too.
+	beside string
+	// fallback lists the variables that they read if this one is not set.
+	fallback []string
 }
 
-// Find returns the stores that programs on the caller's PATH would read.
-func Find(getenv func(string) string) Stores {
-	missing := func(path string) bool {
-		_, err := os.Stat(path)
-		return err != nil || !filepath.IsAbs(path)
-	}
-	s := Stores{Bundles: slices.DeleteFunc(slices.Clone(systemBundles), missing)}
-	if sources := slices.DeleteFunc(append([]string{getenv("SSL_CERT_FILE")}, s.Bundles...), missing); len(sources) > 0 {
-		s.Source = sources[0]
-	}
-	// Java has no variable for this that it does not announce on stderr.
-	homes, _ := filepath.Glob("/usr/lib/jvm/*")
-	if home := getenv("JAVA_HOME"); home != "" {
-		homes = append(homes, home)
-	}
-	for _, dir := range filepath.SplitList(getenv("PATH")) {
-		if program, err := filepath.EvalSymlinks(dir + "/java"); err == nil {
-			homes = append(homes, filepath.Dir(filepath.Dir(program)))
+var variables = []variable{
+	{name: fileVariable, beside: dirVariable},
+	{name: nixVariable, beside: dirVariable},
+	{name: "CURL_CA_BUNDLE"},
+	{name: "GIT_SSL_CAINFO", beside: "GIT_SSL_CAPATH"},
+	{name: "REQUESTS_CA_BUNDLE", fallback: []string{"CURL_CA_BUNDLE"}},
+	{name: "PIP_CERT", fallback: []string{"REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}},
+	{name: "AWS_CA_BUNDLE", fallback: []string{"REQUESTS_CA_BUNDLE"}},
+	{name: "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE", fallback: []string{"REQUESTS_CA_BUNDLE"}},
+	{name: "NODE_EXTRA_CA_CERTS"},
+	{name: "CARGO_HTTP_CAINFO"},
+	{name: "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"},
+	{name: "HTTPLIB2_CA_CERTS"},
+	{name: "DENO_CERT"},
+}
+
+// Choices has, for each variable about certificates that a user has set, the absolute paths that it names.
+type Choices map[string][]string
+
+// Choose reads the variables of a user who works in a directory. It opens no file.
+func Choose(getenv func(string) string, dir string) Choices {
+	choices := Choices{}
+	choose := func(name string, paths ...string) {
+		paths = slices.DeleteFunc(paths, func(path string) bool { return path == "" })
+		for i, path := range paths {
+			if !filepath.IsAbs(path) {
+				paths[i] = filepath.Join("/", dir, path)
+			}
+		}
+		if len(paths) > 0 {
+			choices[name] = paths
 		}
 	}
-	for _, home := range homes {
-		s.Java = append(s.Java, home+"/lib/security/cacerts", home+"/jre/lib/security/cacerts")
+	for _, v := range variables {
+		choose(v.name, getenv(v.name))
+		choose(v.beside, filepath.SplitList(getenv(v.beside))...)
 	}
-	s.Java = slices.DeleteFunc(s.Java, missing)
+	return choices
+}
+
+// Stores are the certificates that a user's tools trust on the host.
+type Stores struct {
+	// Own has the certificates that the settings of the caller's tools add, in PEM.
+	Own []byte
+	// Sources are the files and directories that were read.
+	Sources []string
+	// Notes tell the user of what could not be read.
+	Notes []string
+
+	system certificates
+	// bundles are the system's, which tools get with more in them.
+	bundles []string
+	// chosen has the certificates of each variable in the user's [Choices].
+	chosen map[string]certificates
+	// java has the content of each of Java's stores, by path.
+	java map[string]string
+}
+
+// maxPaths bounds the paths that one variable names, and Java's stores.
+const maxPaths = 64
+
+// Load reads the system's certificates, those that a user has chosen, and Java's stores.
+func Load(choices Choices, javaStores []string) Stores {
+	s := Stores{chosen: map[string]certificates{}, java: map[string]string{}}
+	read := map[string]certificates{}
+	s.loadSystem(read)
+	for _, v := range variables {
+		s.loadChoice(v.name, choices[v.name], read)
+		s.loadChoice(v.beside, choices[v.beside], read)
+	}
+	s.Sources = slices.Sorted(maps.Keys(read))
+	for _, path := range javaStores[:min(len(javaStores), maxPaths)] {
+		actual, err := filepath.EvalSymlinks(path)
+		if err != nil {
+			continue
+		}
+		if _, known := s.java[actual]; !known {
+			store, _ := readFile(actual)
+			s.java[actual] = string(store)
+		}
+		s.java[path] = s.java[actual]
+	}
 	return s
+}
+
+// loadSystem notes in read what stands at each of the system's paths.
+func (s *Stores) loadSystem(read map[string]certificates) {
+	for _, path := range systemBundles {
+		if _, err := os.Stat(path); err == nil {
+			s.bundles = append(s.bundles, path)
+		}
+	}
+	for _, path := range slices.Concat(s.bundles, systemDirs) {
+		if len(s.system) == 0 {
+			s.system, _ = readCertificates(path)
+		}
+		// The system keeps them all alike, and a directory takes long to read.
+		read[path] = s.system
+	}
+}
+
+func (s *Stores) loadChoice(name string, paths []string, read map[string]certificates) {
+	for _, path := range paths[:min(len(paths), maxPaths)] {
+		found, known := read[path]
+		if !known {
+			var err error
+			found, err = readCertificates(path)
+			if len(found) == 0 {
+				why := cmp.Or(err, errors.New("it has no certificate in PEM form"))
+				s.Notes = append(s.Notes, fmt.Sprintf("%s was passed over, as it names %s: %v", name, path, why))
+			}
+			read[path] = found
+		}
+		if len(found) > 0 {
+			s.chosen[name] = s.chosen[name].with(found)
+		}
+	}
+}
+
+// general returns what a program trusts that has no variable of its own set.
+func (s *Stores) general() certificates {
+	return s.system.with(s.chosen[fileVariable], s.chosen[dirVariable], s.chosen[nixVariable])
+}
+
+// Empty reports whether no certificate was found at all.
+func (s *Stores) Empty() bool { return len(s.system)+len(s.chosen)+len(s.Own) == 0 }
+
+// Added returns, in PEM, the certificates that the user trusts beside the system's.
+func (s *Stores) Added() []byte {
+	all := s.system.with(slices.Collect(maps.Values(s.chosen))...)
+	return slices.Concat(s.Own, []byte(all[len(s.system):].String()))
+}
+
+// forVariable returns what the programs that read a variable trust on the host.
+func (s *Stores) forVariable(v variable, general certificates) certificates {
+	if own := s.chosen[v.name]; own != nil {
+		return own.with(s.chosen[v.beside])
+	}
+	trusted := general
+	for _, name := range append([]string{v.beside}, v.fallback...) {
+		if s.chosen[name] != nil {
+			trusted = trusted.with(s.chosen[name])
+		}
+	}
+	return trusted
 }
 
 // Furnish returns the files, by path, and the variables with which tools trust
 // some more certificates, given in PEM.
-func (s Stores) Furnish(more []byte) (files map[string]string, env []string, err error) {
-	var known []byte
-	if s.Source != "" {
-		if known, err = os.ReadFile(s.Source); err != nil {
-			return nil, nil, err
-		}
+func (s *Stores) Furnish(more []byte) (files map[string]string, env []string, err error) {
+	general, start := s.general(), string(more)+"\n"+string(s.Own)
+	bundle := start + general.String()
+	files = map[string]string{bundleDir + "roots.pem": bundle}
+	for _, path := range s.bundles {
+		files[path] = bundle
 	}
-	bundle := slices.Concat(more, []byte("\n"), s.Own, known)
-	files = map[string]string{bundlePath: string(bundle)}
-	for _, path := range s.Bundles {
-		files[path] = files[bundlePath]
-	}
-	if len(s.Java) > 0 && len(more) > 0 {
-		store, err := javaStore(bundle)
-		if err != nil {
-			return nil, nil, err
+	for _, v := range variables {
+		path := bundleDir + "roots.pem"
+		if trusted := s.forVariable(v, general); !slices.Equal(trusted, general) {
+			path = bundleDir + v.name + ".pem"
+			files[path] = start + trusted.String()
 		}
-		for _, path := range s.Java {
-			files[path] = store
-		}
+		env = append(env, v.name+"="+path)
 	}
-	for _, name := range variables {
-		env = append(env, name+"="+bundlePath)
+	if len(more) == 0 {
+		return files, env, nil
+	}
+	extended := map[string]string{}
+	for path, original := range s.java {
+		if extended[original] == "" {
+			if extended[original], err = extendJavaStore(original, []byte(bundle)); err != nil {
+				return nil, nil, err
+			}
+		}
+		files[path] = extended[original]
 	}
 	return files, env, nil
-}
-
-func javaStore(bundle []byte) (string, error) {
-	var entries []pkcs12.TrustStoreEntry
-	for block, rest := pem.Decode(bundle); block != nil; block, rest = pem.Decode(rest) {
-		if block.Type == "CERTIFICATE" {
-			entries = append(entries, pkcs12.TrustStoreEntry{Cert: &x509.Certificate{Raw: block.Bytes}, FriendlyName: "root-" + strconv.Itoa(len(entries))})
-		}
-	}
-	store, err := pkcs12.Passwordless.EncodeTrustStoreEntries(entries, "")
-	return string(store), err
 }
