@@ -41,8 +41,10 @@ func (p *planner) addRegistry(registry toolconfig.Registry, origin string) error
 		return err
 	}
 	rule.Port = cmp.Or(rule.Port, defaultPorts[registry.URL.Scheme])
-	rule.Private, rule.Origin = !registry.Public, origin
-	isSame := func(known broker.Rule) bool { return known.Private == rule.Private && known.String() == rule.String() }
+	rule.Private, rule.Redirects, rule.Origin = !registry.Public, true, origin
+	isSame := func(known broker.Rule) bool {
+		return known.Redirects && known.Private == rule.Private && known.String() == rule.String()
+	}
 	if !slices.ContainsFunc(p.Broker.Rules, isSame) {
 		p.Broker.Rules = append(p.Broker.Rules, rule)
 	}
