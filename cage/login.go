@@ -1,6 +1,7 @@
 package cage
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -60,7 +61,7 @@ func (st *storage) openLogin(home *Home) error {
 	project, projectErr := st.provide(home.Storage)
 	named, namedErr := st.provide(home.Login.Storage)
 	records, recordsErr := st.provide(home.Login.Records)
-	if err := errors.Join(projectErr, namedErr, recordsErr); err != nil {
+	if err := cmp.Or(projectErr, namedErr, recordsErr); err != nil {
 		return err
 	}
 	st.login = &homes.Exchange{

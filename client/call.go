@@ -94,6 +94,8 @@ type CommandOutput struct {
 	StdoutBytes []byte `json:"stdout_base64,omitempty"`
 	StderrBytes []byte `json:"stderr_base64,omitempty"`
 	TimedOut    bool   `json:"timed_out,omitempty"`
+	// Killed names processes that outlived the command, and were ended.
+	Killed []string `json:"killed,omitempty"`
 	// Error says why the program did not start.
 	Error string `json:"error,omitempty"`
 }

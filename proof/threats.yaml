@@ -302,6 +302,26 @@
         - {name: the bounding set stays, file: cage/internal/inside/confine.go,
            from: "held[0].Effective&(1<<unix.CAP_SETPCAP) != 0;",
            to: "false;"}
+    - id: clipboard
+      surfaces: [cage]
+      boundary: The terminal's filter
+      closes: No escape sequence of a tool's reads the clipboard, nor writes it without a grant.
+      leaves: Output that reaches the terminal through a pipe or a file.
+      test: test TestTheClipboardIsOutOfReach
+      mutants:
+        - {name: the terminal has no filter, file: internal/cli/job.go,
+           from: "\t\tj.relay.Filter(j.screens.filter)\n",
+           to: ""}
+    - id: another-project
+      surfaces: [cage]
+      boundary: The project's HOME
+      closes: Of a file that holds a login, no other member reaches another project.
+      leaves: The login itself, which any project can replace.
+      test: internal/homes TestMembers
+      mutants:
+        - {name: whole files are shared, file: internal/homes/members.go,
+           from: "{ return len(m) > 0 && ",
+           to: "{ return false && "}
     - id: hidden-files
       surfaces: [cage]
       boundary: The covers

@@ -543,6 +543,7 @@ components:
         stdout_base64: {type: string}
         stderr_base64: {type: string}
         timed_out: {type: boolean}
+        killed: {type: array, items: {type: string}}
         error: {type: string}
     Event:
       type: object

@@ -15,8 +15,11 @@ import (
 	"github.com/chio-node/chio-node/internal/hostpath"
 )
 
-// maxFileSize bounds a file that holds a login. Some agents keep their history in it too.
-const maxFileSize = 32 << 20
+// Limits on a login, and on the file that holds it. Some agents keep their history in there too.
+const (
+	maxLoginSize = 1 << 20
+	maxFileSize  = 32 << 20
+)
 
 // A loginFile is a file of one HOME, as it was last read.
 type loginFile struct {
@@ -49,6 +52,9 @@ func (f *loginFile) refresh() bool {
 	f.stamp, f.modified = now, time.Unix(stat.Mtim.Unix())
 	content, err := readFile(f.home, f.path)
 	f.login, f.err = f.members.extract(content)
+	if len(f.login) > maxLoginSize {
+		f.login, f.err = nil, errors.New("the login is larger than 1 MiB")
+	}
 	f.err, f.digest = errors.Join(f.err, err), digestOf(f.login)
 	return true
 }

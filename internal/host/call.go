@@ -87,6 +87,7 @@ func fileOutput(result *cage.Result, written []byte) json.RawMessage {
 
 func commandOutput(result *cage.Result, program string, stdout, stderr *stream) json.RawMessage {
 	o := client.CommandOutput{ExitCode: node.ExitStatus(result), TimedOut: result.Ending == cage.TimedOut}
+	o.Killed = result.Killed.Names
 	o.Stdout, o.StdoutBytes, o.StdoutOmitted = stdout.finish()
 	if o.Stderr, o.StderrBytes, o.StderrOmitted = stderr.finish(); result.Cause != nil {
 		o.Error = fmt.Sprintf("cannot run %.1000s: %v", program, result.Cause)

@@ -53,6 +53,7 @@ var hostile = map[string]Kind{
 	"\x1b]1337;OpenURL=:YQ==\a": RemoteControl, "\x1b]83;exec true\a": RemoteControl,
 	"\x1b[21t": ScreenRead, "\x1b[020;0t": ScreenRead, "\x9b21t": ScreenRead, "\x1b[65557t": ScreenRead,
 	"\x1b[1;1;1;1;1;1*y": ScreenRead, "\x1bP$q;date\n\x1b\\": Unknown, "\x1b%@": Unknown, "\x1b]50;?\a": Unknown,
+	"\x1b]4;\ndate\n;?\a":                             Unknown,
 	"\x1b[" + strings.Repeat("0", maxControl) + "21t": Unknown,
 }
 
@@ -145,8 +146,8 @@ func FuzzFilter(f *testing.F) {
 }
 
 func TestClipboardRepliesAreEmptied(t *testing.T) {
-	const typed = "a\x1b\x1b[A\x1b]11;rgb:0/0/0\a\x1b]52;c;c2VjcmV0\x1b\\b\x1b]5522;type=read;c2VjcmV0\aé\x1b]52;x\x03"
-	const want = "a\x1b\x1b[A\x1b]11;rgb:0/0/0\a\x1b]52;\x1b\\b\x1b]5522;\aé\x1b]52;\x03"
+	const typed = "a\x1b\x1b[A\x1b]11;rgb:0/0/0\a\x1b]52;c;c2VjcmV0\x1b\\b\x1b]5522;type=read;c2VjcmV0\aé\x1b]52;x\x03\u009d52;x\r"
+	const want = "a\x1b\x1b[A\x1b]11;rgb:0/0/0\a\x1b]52;\x1b\\b\x1b]5522;\aé\x1b]52;\x03\u009d52;\r"
 	for size := 1; size <= len(typed); size++ {
 		var c replyCensor
 		var got []byte

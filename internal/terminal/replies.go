@@ -3,7 +3,7 @@ package terminal
 import "strings"
 
 // clipboardReplies begin what a terminal types when it is asked for the clipboard.
-var clipboardReplies = []string{"\x1b]52;", "\x1b]5522;"}
+var clipboardReplies = []string{"\x1b]52;", "\x1b]5522;", "\x9d52;", "\x9d5522;"}
 
 // A replyCensor empties the clipboard's content out of the keys that go to a tool. The question can
 // still reach the terminal by way of a pipe, as in `chio run -- tool | tee log`, where no filter is.
@@ -30,14 +30,14 @@ func (c *replyCensor) censor(keys []byte) []byte {
 
 func (c *replyCensor) follow(key byte) {
 	c.inReply = false
-	if key == esc {
-		c.begun = "\x1b"
+	if key == esc || key == osc+c1Offset {
+		c.begun = string([]byte{key})
 		return
 	}
 	if c.begun == "" {
 		return
 	}
-	begun := c.begun + string(rune(key))
+	begun := c.begun + string([]byte{key})
 	c.begun = ""
 	for _, reply := range clipboardReplies {
 		if strings.HasPrefix(reply, begun) {

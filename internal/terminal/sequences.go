@@ -112,7 +112,7 @@ func judgeControl(body []byte) Kind {
 // harmlessCommands are the OSC numbers of titles, colours, the directory, hyperlinks, the
 // pointer, text sizes, notifications and the marks that shells put around prompts.
 var harmlessCommands = []string{
-	"0", "1", "2", "4", "5", "7", "8", "10", "11", "12", "13", "14", "15", "16", "17", "18", "19", "21", "22", "66", "99",
+	"0", "1", "2", "4", "5", "7", "8", "10", "11", "12", "13", "14", "15", "16", "17", "18", "19", "22", "66", "99",
 	"104", "105", "110", "111", "112", "113", "114", "115", "116", "117", "118", "119", "133", "633", "3008",
 }
 
@@ -146,7 +146,9 @@ func judgeCommand(body string) Kind {
 	case "1337":
 		return judgeITerm(rest)
 	}
-	return harmlessIf(slices.Contains(harmlessCommands, number), Unknown)
+	// A terminal may repeat a part of a question as if it were typed, and a newline would then run it.
+	mayType := strings.Contains(rest, "?") && strings.ContainsAny(rest, "\r\n")
+	return harmlessIf(slices.Contains(harmlessCommands, number) && !mayType, Unknown)
 }
 
 // judgeITerm is for the commands of iTerm2, which WezTerm and others have taken up.
