@@ -37,8 +37,7 @@ func (p *planner) separateProject() error {
 		return errors.New("a profile with 'login' needs 'home' to name the HOME that keeps it")
 	}
 	home.Login = &cage.Login{Storage: home.Storage, Records: homes.Records(dir, name), Files: p.login}
-	project := p.projectDir()
-	p.HomeName = name + homes.Separator + storageName(filepath.Base(project), project)
+	p.HomeName = name + homes.Separator + p.projectHomeName()
 	home.Storage = filepath.Join(dir, p.HomeName)
 	if _, err := os.Lstat(home.Storage); err != nil && p.holdsMoreThanLogin(home.Login.Storage, homes.Filled(dir, name)) {
 		p.Notes = append(p.Notes, fmt.Sprintf("this project has a new HOME, which shares only the login with the HOME %s "+
@@ -47,9 +46,9 @@ func (p *planner) separateProject() error {
 	return nil
 }
 
-// projectDir is the innermost root that holds the working directory, or else that directory. Further
-// grants do not change it, so an agent keeps its history when it is given one.
-func (p *planner) projectDir() string {
+// projectHomeName goes by the innermost root that holds the working directory. Further grants do
+// not change it, so an agent keeps its history when it is given one.
+func (p *planner) projectHomeName() string {
 	here, project := hostpath.Resolve(p.Dir), ""
 	for _, root := range p.paths(cage.Root) {
 		if hostpath.Within(here, root) && len(root) > len(project) {
@@ -57,9 +56,10 @@ func (p *planner) projectDir() string {
 		}
 	}
 	if project == "" {
-		return here
+		// A run that cannot write the project must not leave commands for one that can.
+		return storageName(filepath.Base(here), "read-only "+here)
 	}
-	return project
+	return storageName(filepath.Base(project), project)
 }
 
 // holdsMoreThanLogin reports whether a named HOME has a file that a new project will not get.
