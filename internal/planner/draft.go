@@ -58,6 +58,8 @@ type Draft struct {
 // Furnishings are the texts that a cage shows for the caller's settings. [cage.Plan] says where each kind goes.
 type Furnishings struct {
 	Copies, StandIns, Fallbacks map[string]string
+	// Authorities has the certificates that the settings trust, in PEM.
+	Authorities []byte
 }
 
 // A Credential is one that a session asks for. Unless it is the caller's own, the engine supplies all but its name.

@@ -90,11 +90,7 @@ func (p *planner) addToolConfig(ctx context.Context) error {
 		return err
 	}
 	p.closeFallbacks(user, settings)
-	for i, cache := range p.Plan.Home.Caches {
-		if moved := settings.Caches[cache.Path]; moved != "" && cache.Beneath != "" {
-			p.Plan.Home.Caches[i].Beneath = moved
-		}
-	}
+	p.addStores(settings.Caches)
 	given := parseEnviron(p.Env)
 	for _, name := range slices.Sorted(maps.Keys(settings.Env)) {
 		if _, has := given[name]; !has {
@@ -107,7 +103,11 @@ func (p *planner) addToolConfig(ctx context.Context) error {
 	p.texts = Furnishings{Copies: settings.Files, StandIns: settings.StandIns, Fallbacks: settings.Fallbacks}
 	p.Gaps, p.Notes = settings.Gaps, append(p.Notes, settings.Notes...)
 	p.leaveOwnFiles(user)
-	return nil
+	// A policy may yet give the session a network.
+	if p.Networked() || len(p.wanted.credentials)+len(p.request.Pins) > 0 || p.request.Pipeline != nil {
+		p.texts.Authorities, err = settings.Certificates()
+	}
+	return err
 }
 
 // grantWhole grants a path that a setting names. A program gets what it needs in order to run.

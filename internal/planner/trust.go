@@ -23,6 +23,7 @@ func (p *planner) settleTrust(d *Draft) {
 	choices := trustChoices(p.variables, d)
 	maps.Copy(choices, d.TrustChoices)
 	p.Trust = trust.Load(choices, slices.Concat(trust.FindJava(p.variables.get), d.JavaStores))
+	p.Trust.Own = d.Furnishings.Authorities
 	p.Notes = append(p.Notes, p.Trust.Notes...)
 	if p.Trust.Empty() && len(p.Network.Roots) == 0 {
 		p.Notes = append(p.Notes, "this host has no trusted certificates that chio can find, so HTTPS will fail; "+

@@ -44,6 +44,7 @@ type registryFinder func(ctx context.Context, u *User, s *Settings) ([]Registry,
 
 var registryFinders = map[string]registryFinder{
 	"cargo": cargoRegistries,
+	"gh":    ghRegistries,
 	"go":    goRegistries,
 	"maven": mavenRegistries,
 	"npm":   npmRegistries,

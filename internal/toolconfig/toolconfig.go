@@ -57,8 +57,10 @@ type Settings struct {
 	// Reads are the host paths that the settings name, such as a directory of hooks.
 	Reads []string `json:"reads,omitempty"`
 	// Caches are the host directories that lie beneath the project's caches, by
-	// the cache's path in HOME, where a setting has moved them.
+	// the cache's path in HOME, where a setting has moved them or calls for another.
 	Caches map[string]string `json:"caches,omitempty"`
+	// Authorities are trusted in the cage, beside those of the system.
+	Authorities []Authority `json:"authorities,omitempty"`
 	// Gaps explain what could not be carried.
 	Gaps []Gap `json:"gaps,omitempty"`
 	// Sources are the files that the settings were read from, by the paths that their links led to.
@@ -83,7 +85,7 @@ type Gap struct {
 type carrier func(ctx context.Context, u *User, s *Settings) error
 
 var carriers = []carrier{
-	carryGit, carrySSH, carryTerminal,
+	carryGit, carrySSH, carryTerminal, carryGh, carryJavaScript,
 	carryC, carryPython, carryPip, carryUV, carryGo, carryCargo, carryJava, carryMaven, carryGradle,
 }
 

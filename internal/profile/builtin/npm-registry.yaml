@@ -1,2 +1,2 @@
-description: The registries that npm's configuration names
+description: The registries that your settings for npm, pnpm, Yarn and Corepack name
 registries: [npm]
