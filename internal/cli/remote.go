@@ -14,6 +14,7 @@ import (
 	"github.com/chio-node/chio-node/internal/config"
 	"github.com/chio-node/chio-node/internal/node"
 	"github.com/chio-node/chio-node/internal/planner"
+	"github.com/chio-node/chio-node/policy"
 )
 
 // request returns what asks a node for a run under the flags.
@@ -91,6 +92,9 @@ func (f *grantFlags) draft(ctx context.Context, settings config.Config) (*planne
 	request, err := f.planRequest(ctx, settings, terms)
 	if err != nil {
 		return nil, nil, err
+	}
+	if len(terms.Policies) > 0 {
+		request.Pipeline = policy.NewPipeline(terms.Options(), terms.Policies...)
 	}
 	d, err := planner.Compose(ctx, request)
 	if err != nil {

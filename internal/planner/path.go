@@ -145,6 +145,9 @@ func (p *planner) addSearchPaths() {
 	given := parseEnviron(p.Env)
 	for _, name := range searchPaths {
 		for _, path := range filepath.SplitList(given[name]) {
+			if strings.HasPrefix(path, "../") {
+				path = filepath.Join(p.Dir, path)
+			}
 			if filepath.IsAbs(path) {
 				p.grantMixed(filepath.Clean(strings.TrimSuffix(path, "*")), name)
 			}

@@ -16,6 +16,8 @@ const (
 	cargoTokenProvider = "cargo:token"
 )
 
+var rustPrefixes = []string{"CARGO_", "RUST_", "RUSTC", "RUSTDOC", "RUSTFLAGS", "RUSTFMT", "RUSTUP_"}
+
 var rustFilesAbove = []string{
 	"rust-toolchain", "rust-toolchain.toml", "rustfmt.toml", ".rustfmt.toml", "clippy.toml", ".clippy.toml",
 }
@@ -29,8 +31,8 @@ var cargoRoles = []struct {
 	{"_CREDENTIAL_PROVIDER", roleCargoProvider}, {"_CREDENTIAL_PROVIDERS", roleCargoProvider},
 	{"_TARGET_DIR", roleOutput}, {"_BUILD_DIR", roleOutput}, {"_INSTALL_ROOT", roleOutput}, {"CARGO_PATHS", roleOutput},
 	{"_CAINFO", roleInput}, {"_DIRECTORY", roleInput}, {"_LOCAL_REGISTRY", roleInput}, {"_INDEX", roleInput},
-	{"RUSTC", roleFlags}, {"RUSTDOC", roleFlags}, {"_WRAPPER", roleFlags}, {"_LINKER", roleFlags}, {"_RUNNER", roleFlags},
-	{"FLAGS", roleFlags}, {"RUST_TARGET_PATH", roleSearchPath},
+	{"RUSTC", roleFlags}, {"RUSTDOC", roleFlags}, {"_WRAPPER", roleFlags}, {"_LINKER", roleFlags},
+	{"_RUNNER", roleFlags}, {"FLAGS", roleFlags}, {"RUST_TARGET_PATH", roleSearchPath},
 }
 
 func cargoRole(variable string) role {
@@ -59,12 +61,10 @@ func cargoFile(dir, name string) string {
 }
 
 func carryCargo(_ context.Context, u *User, s *Settings) error {
-	s.adaptVariables(u, func(name string) (role, bool) {
-		isRusts := hasAnyPrefix(name, []string{"CARGO_", "RUST_", "RUSTC", "RUSTDOC", "RUSTFLAGS", "RUSTFMT", "RUSTUP_"})
-		return cargoRole(name), isRusts
-	})
-	s.Gaps = append(s.Gaps, Gap{Sign: "no token found", Advice: "Cargo's token" + loginAdvice("cargo")},
-		Gap{Sign: "authenticated registries require a credential-provider", Advice: "Cargo's token" + loginAdvice("cargo")})
+	s.adaptVariables(u, func(name string) (role, bool) { return cargoRole(name), hasAnyPrefix(name, rustPrefixes) })
+	for _, sign := range []string{"no token found", "authenticated registries require a credential-provider"} {
+		s.Gaps = append(s.Gaps, Gap{Sign: sign, Advice: "Cargo's token" + loginAdvice("cargo")})
+	}
 	if err := s.carryCargoConfigs(u); err != nil {
 		return err
 	}
@@ -104,10 +104,11 @@ func (s *Settings) carryCargoConfigs(u *User) error {
 	}
 	merged := tomlTable{}
 	for _, path := range homes {
-		table, err := cargoLoader{read: s.variableAdapter(u).read, edit: edit, mayInclude: u.mayInclude(path)}.load(path, 0)
+		loader := cargoLoader{read: s.variableAdapter(u).read, edit: edit, mayInclude: u.mayInclude(path)}
+		table, err := loader.load(path, 0)
 		if err != nil {
 			s.Files[cargoConfigFile] = unreadable(err)
-			return nil //nolint:nilerr // Cargo reports it, and other tools work.
+			return nil // Cargo reports it, and other tools work
 		}
 		mergeTOML(merged, table)
 	}

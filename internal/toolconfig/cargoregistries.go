@@ -18,7 +18,8 @@ const (
 	cratesIOFiles = "https://static.crates.io/"
 )
 
-// cargoValues are Cargo's settings and tokens, by the names of their variables. The words of an array are joined by spaces.
+// cargoValues are Cargo's settings and tokens, by the names of their variables.
+// The words of an array are joined by spaces.
 type cargoValues map[string]string
 
 func (u *User) cargoValues() (cargoValues, error) {

@@ -45,9 +45,14 @@ func CloseFallbacks(u *User, s *Settings, access func(*url.URL) Access) {
 	repositories, _ := u.mavenRepositories()
 	for _, repository := range repositories {
 		if f.lacksLogin(repository) {
-			s.Gaps = append(s.Gaps, Gap{Sign: "401", Advice: shortfall(repository, "maven")})
+			f.explain("401 Unauthorized", shortfall(repository, "maven"))
+			f.explain("status code: 401", shortfall(repository, "maven"))
 		}
 	}
+}
+
+func (f fallbacks) explain(sign, advice string) {
+	f.settings.Gaps = append(f.settings.Gaps, Gap{Sign: sign, Advice: advice})
 }
 
 func (f fallbacks) reaches(r Registry) bool { return f.access(r.URL) != Refused }
@@ -74,46 +79,76 @@ func (f fallbacks) closePip() {
 	indexes, _ := f.user.pythonRegistries(values.locations("install")...)
 	own, _ := f.user.pipValues(f.user.readOwn)
 	for _, index := range indexes {
-		isOther := func(other Registry) bool { return *other.URL != *index.URL && f.reaches(other) }
 		advice := shortfall(index, "pip")
-		if !slices.ContainsFunc(own.locations("install"), func(l string) bool { return strings.Contains(l, index.URL.Host) }) {
+		if !strings.Contains(strings.Join(own.locations("install"), " "), index.URL.Host) {
 			advice = projectShortfall(index)
 		}
-		if f.fallsShort(index) && slices.ContainsFunc(indexes, isOther) {
+		if f.wouldPassOver(index, indexes) {
 			f.stopPip("PIP_EXTRA_INDEX_URL", advice)
 		} else if f.lacksLogin(index) {
-			f.settings.Gaps = append(f.settings.Gaps, Gap{Sign: "Looking in indexes", Advice: advice})
+			f.explain("No matching distribution", advice)
+			f.explain("User for "+index.URL.Host, advice)
 		}
 	}
-	f.closeRequirements(indexes, values.get("install", "constraint"))
+	for _, path := range append(f.user.requirementFiles(), strings.Fields(values.get("install", "constraint"))...) {
+		f.closeRequirements(path, indexes)
+	}
 }
 
-// closeRequirements sees to the extra indexes in the project's requirements, and in the user's constraints.
-func (f fallbacks) closeRequirements(indexes []Registry, constraints string) {
-	paths := strings.Fields(constraints)
-	for _, pattern := range []string{"requirements*.txt", "requirements/*.txt"} {
-		found, _ := fs.Glob(os.DirFS(f.user.Dir), pattern)
-		for _, name := range found {
-			paths = append(paths, filepath.Join(f.user.Dir, name))
+// requirementFiles returns the project's requirements, as far as their usual names give them away.
+func (u *User) requirementFiles() []string {
+	var paths []string
+	for _, pattern := range []string{"requirements*.txt", "*requirements.txt", "requirements/*.txt"} {
+		names, _ := fs.Glob(os.DirFS(u.Dir), pattern)
+		for _, name := range names {
+			paths = append(paths, filepath.Join(u.Dir, name))
 		}
 	}
-	for _, path := range paths {
-		text, _ := f.settings.readUnlinked(f.user, path)
-		extras, _ := f.user.pythonRegistries(requirementOptions(text, "--extra-index-url")...)
-		others, variable := indexes, "PIP_EXTRA_INDEX_URL"
-		// A file that names the main index does away with the extra ones of pip's settings, but not with its links.
-		if main := requirementOptions(text, "-i", "--index-url"); main != nil {
-			others, _ = parseRegistries(main...)
-			variable = "PIP_FIND_LINKS"
-		}
-		for _, extra := range extras {
-			// A login that is written in the project's own file gets through.
-			hasLogin := f.user.InRoot(path) && strings.Contains(text, "@"+extra.URL.Host)
-			if (!f.reaches(extra) || f.lacksLogin(extra) && !hasLogin) && slices.ContainsFunc(others, f.reaches) {
-				f.stopPip(variable, projectShortfall(extra))
+	return paths
+}
+
+// closeRequirements sees to a file that names indexes beside the main one. own are those of pip's settings.
+func (f fallbacks) closeRequirements(path string, own []Registry) {
+	text, _ := f.settings.readUnlinked(f.user, path)
+	named := func(options ...string) (indexes []Registry) {
+		for _, location := range requirementOptions(text, options...) {
+			found, _ := f.user.pythonRegistries(WithoutPasswords(location))
+			// A login that is spelled out in the project gets through. One in variables, or in the user's file, does not.
+			if len(found) > 0 && location != WithoutPasswords(location) {
+				found[0].Login = Login{}
+				if strings.Contains(location, "${") || !f.user.InRoot(path) {
+					found[0].Login.Password = withheld
+				}
 			}
+			indexes = append(indexes, found...)
 		}
+		return indexes
 	}
+	indexes, variable := named("--extra-index-url", "-f", "--find-links"), "PIP_EXTRA_INDEX_URL"
+	if len(indexes) == 0 {
+		return
+	}
+	// A file that names the main index does away with the indexes of pip's settings, but not with their links.
+	if main := named("-i", "--index-url"); main != nil {
+		indexes, own, variable = append(indexes, main...), nil, "PIP_FIND_LINKS"
+	}
+	all := slices.Concat(indexes, own)
+	for i, index := range all {
+		if isPyPI(index) || !f.wouldPassOver(index, all) {
+			continue
+		}
+		advice := projectShortfall(index)
+		if i >= len(indexes) {
+			advice = shortfall(index, "pip")
+		}
+		f.stopPip(variable, advice)
+	}
+}
+
+// wouldPassOver reports whether a tool would find that it cannot use an index, and could go on with another.
+func (f fallbacks) wouldPassOver(index Registry, all []Registry) bool {
+	isOther := func(other Registry) bool { return *other.URL != *index.URL && f.reaches(other) }
+	return f.fallsShort(index) && slices.ContainsFunc(all, isOther)
 }
 
 // projectShortfall returns the advice for an index that no profile allows, since a tool could have named it.
@@ -126,23 +161,40 @@ func projectShortfall(r Registry) string {
 
 func (f fallbacks) stopPip(variable, advice string) {
 	f.settings.Env[variable] = pipStop
-	f.settings.Gaps = append(f.settings.Gaps, Gap{Sign: pipStopSign, Advice: advice})
+	f.explain(pipStopSign, advice)
 }
 
 // closeUV has only logins to see to, since uv fails at an index that it cannot reach.
 func (f fallbacks) closeUV() {
-	indexes, _, _ := f.user.uvIndexes()
-	for _, index := range indexes {
+	own, _, _ := f.user.uvIndexes()
+	for i, index := range append(own, f.user.uvProjectIndexes()...) {
 		found, _ := f.user.uvRegistry(index)
 		if len(found) == 0 || !f.lacksLogin(found[0]) {
 			continue
 		}
-		sign := "lack of valid authentication credentials"
+		sign, advice := uvLoginSign, shortfall(found[0], "pip")
+		if i >= len(own) {
+			advice = projectShortfall(found[0])
+		}
 		if !index.Default && !index.Explicit {
 			f.settings.Env["UV_OFFLINE"], sign = "1", "network was disabled"
 		}
-		f.settings.Gaps = append(f.settings.Gaps, Gap{Sign: sign, Advice: shortfall(found[0], "pip")})
+		f.explain(sign, advice)
 	}
+}
+
+// uvProjectIndexes returns the project's indexes, but for those whose login is in their URL and so gets through.
+func (u *User) uvProjectIndexes() []uvIndex {
+	var project struct {
+		uvIndexes
+		Tool struct{ UV uvIndexes }
+	}
+	for _, name := range []string{"pyproject.toml", "uv.toml"} {
+		text, _ := readFile(filepath.Join(u.Dir, name))
+		_ = decodeTOML(name, text, &project)
+	}
+	hasLogin := func(index uvIndex) bool { return index.URL != WithoutPasswords(index.URL) }
+	return slices.DeleteFunc(append(project.Index, project.Tool.UV.Index...), hasLogin)
 }
 
 // closeGo ends GOPROXY at the first proxy from which Go would go on for a reason that it has only in the cage.
@@ -154,7 +206,7 @@ func (f fallbacks) closeGo() {
 		found, _ := f.user.goLogins(settings["GOAUTH"], proxy.location)
 		if len(found) > 0 && (f.lacksLogin(found[0]) || proxy.separator == "|" && !f.reaches(found[0])) {
 			f.settings.Env["GOPROXY"] = list
-			f.settings.Gaps = append(f.settings.Gaps, Gap{Sign: found[0].URL.Host + "/", Advice: shortfall(found[0], "go")})
+			f.explain(found[0].URL.Host+"/", shortfall(found[0], "go"))
 			return
 		}
 		list += proxy.separator

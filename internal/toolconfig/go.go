@@ -101,10 +101,8 @@ func (s *Settings) showGoWork(u *User, named string) error {
 	if !filepath.IsAbs(named) || u.InRoot(named) {
 		return nil
 	}
-	s.Gaps = append(s.Gaps, Gap{
-		Sign:   "listed in go.work file",
-		Advice: "the workspace has modules outside the cage (to allow it: --read " + forShell(filepath.Dir(named)) + ")",
-	})
+	advice := "the workspace has modules outside the cage (to allow it: --read " + forShell(filepath.Dir(named)) + ")"
+	s.Gaps = append(s.Gaps, Gap{Sign: "listed in go.work file", Advice: advice})
 	return s.showAbove(u, "", "go.work", "go.work.sum")
 }
 
@@ -155,7 +153,8 @@ func (u *User) goSettings() (map[string]string, error) {
 func (u *User) goDefaults(ctx context.Context) (map[string]string, error) {
 	program := hostpath.Resolve(u.program("go"))
 	goroot := cmp.Or(u.Variables["GOROOT"], filepath.Join(program, "../.."))
-	return remember(u, []string{"go defaults", stamp(program), stamp(goroot + "/go.env")}, func() (map[string]string, error) {
+	inputs := []string{"go defaults", stamp(program), stamp(goroot + "/go.env")}
+	return remember(u, inputs, func() (map[string]string, error) {
 		defaults, err := u.askTexts(ctx, "env", "GOTOOLCHAIN=local", "GOENV=off", "GOPROXY=", "GOSUMDB=",
 			"go", "env", "-json", "GOPROXY", "GOSUMDB")
 		for name, value := range defaults {

@@ -127,7 +127,8 @@ func withURLsKept(script string) string {
 func gradleRepository(block string, known map[string]string) []Registry {
 	setting := func(keys string) string {
 		// The value is a literal, or a name, or a call that is given one of those.
-		match := regexp.MustCompile(`(?:` + keys + `)[ \t=(]+((?:[\w.]+[(\[])*)(?:["']([^"'\n]*)["']|(\w+))`).FindStringSubmatch(block)
+		const value = `[ \t=(]+((?:[\w.]+[(\[])*)(?:["']([^"'\n]*)["']|(\w+))`
+		match := regexp.MustCompile(`(?:` + keys + `)` + value).FindStringSubmatch(block)
 		if match == nil {
 			return ""
 		}

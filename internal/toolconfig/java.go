@@ -13,7 +13,7 @@ import (
 
 var javaRoles = map[string]role{
 	"JAVA_TOOL_OPTIONS": roleJavaOptions, "JDK_JAVA_OPTIONS": roleJavaOptions, "_JAVA_OPTIONS": roleJavaOptions,
-	"JAVA_OPTS": roleJavaOptions, "JDK_JAVAC_OPTIONS": rolePlain, "CLASSPATH": roleSearchPath,
+	"JAVA_OPTS": roleJavaOptions, "JDK_JAVAC_OPTIONS": rolePlain,
 }
 
 // javaProperty matches an option that sets a property. Its groups are the name, and the value with any quotes.
@@ -94,7 +94,7 @@ func (u *User) expandShellHome(path string) string {
 // Java takes it from the passwd entry, and not from HOME.
 func (u *User) javaHome(launcherOptions string) string {
 	v := u.Variables
-	options := strings.Join([]string{v["JAVA_TOOL_OPTIONS"], v["JDK_JAVA_OPTIONS"], launcherOptions, v["_JAVA_OPTIONS"]}, " ")
+	options := v["JAVA_TOOL_OPTIONS"] + " " + v["JDK_JAVA_OPTIONS"] + " " + launcherOptions + " " + v["_JAVA_OPTIONS"]
 	if at := strings.LastIndex(options, "-Duser.home="); at >= 0 {
 		value := strings.Trim(javaProperty().FindStringSubmatch(options[at:])[2], `"'`)
 		return filepath.Clean(u.expandShellHome(value + "/"))

@@ -189,7 +189,7 @@ func (a adapter) showPresence(path string) {
 	}
 }
 
-// expandMaven replaces ${env.NAME} and ${user.home}. It leaves other references, as Maven does those that it cannot resolve.
+// expandMaven replaces ${env.NAME} and ${user.home}, and leaves other references as they are.
 func (u *User) expandMaven(text string) string {
 	before, rest, found := strings.Cut(text, "${")
 	reference, after, closed := strings.Cut(rest, "}")

@@ -76,13 +76,14 @@ func (u *User) mavenRepositories() ([]Registry, error) {
 	}
 	mirrors := settings.all("mirrors", "mirror")
 	isMirrored := func(id string) bool {
-		return slices.ContainsFunc(mirrors, func(mirror *element) bool { return mirrorsID(mirror.text("mirrorOf"), id) })
+		return slices.ContainsFunc(mirrors, func(m *element) bool { return mirrorsID(m.text("mirrorOf"), id) })
 	}
 	repositories := slices.Concat(
 		settings.all("profiles", "profile", "repositories", "repository"),
 		settings.all("profiles", "profile", "pluginRepositories", "pluginRepository"))
 	var registries []Registry
-	if !isMirrored("central") && !slices.ContainsFunc(repositories, func(r *element) bool { return r.text("id") == "central" }) {
+	replacesCentral := func(r *element) bool { return r.text("id") == "central" }
+	if !isMirrored("central") && !slices.ContainsFunc(repositories, replacesCentral) {
 		registries, _ = parseRegistries(mavenCentral)
 	}
 	repositories = slices.DeleteFunc(repositories, func(r *element) bool { return isMirrored(r.text("id")) })

@@ -118,7 +118,7 @@ func (s *Settings) explainPip(name string) {
 }
 
 func trustGap(sign, setting string) Gap {
-	advice := "a cage has one list of certificates; name those of " + setting + " in network.ca_file of chio's configuration"
+	advice := "a cage has one list of certificates; name those of " + setting + " in chio's network.ca_file"
 	return Gap{Sign: sign, Advice: advice}
 }
 

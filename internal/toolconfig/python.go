@@ -10,7 +10,7 @@ import (
 )
 
 var pythonRoles = map[string]role{
-	"PYTHONPATH": roleSearchPath, "PYTHONHOME": roleSearchPath, "PYTHONTZPATH": roleSearchPath, "PYTHONSTARTUP": roleInput,
+	"PYTHONHOME": roleSearchPath, "PYTHONTZPATH": roleSearchPath, "PYTHONSTARTUP": roleInput,
 	"PYTHONPYCACHEPREFIX": roleScratch, "PYTHON_HISTORY": roleScratch,
 }
 

@@ -143,14 +143,16 @@ func (a adapter) moveCache(cache, host string) {
 
 // inputFlags are those of compilers and linkers that name an input, in the same word or the next.
 var inputFlags = []string{
-	"-I", "-L", "-B", "-T", "-isystem", "-include", "--sysroot", "-fuse-ld", "--ld-path", "-toolexec", "linker", "native",
+	"-I", "-L", "-B", "-T", "-isystem", "-include", "--sysroot", "-fuse-ld", "--ld-path", "-toolexec",
+	"linker", "native",
 }
 
 // pathsInFlags returns the inputs that a compiler's command line names. Its first word may be the program.
 func pathsInFlags(text string) []string {
 	var paths []string
 	previous := inputFlags[0]
-	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(" \t\n\x1f\"'", r) }) {
+	separates := func(r rune) bool { return strings.ContainsRune(" \t\n\x1f\"'", r) }
+	for word := range strings.FieldsFuncSeq(text, separates) {
 		flag, path, isPath := strings.Cut(word, "/")
 		if flag == "" {
 			flag = previous

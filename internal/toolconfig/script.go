@@ -10,8 +10,8 @@ import (
 )
 
 var (
-	// assignment matches a name that is given a literal, in a shell, Groovy, Kotlin or TOML, or in a comment. Its groups
-	// are the name, and then the literal: in double quotes, in single quotes, or bare after a name such as a shell's.
+	// assignment matches a name that is given a literal, in a shell, Groovy, Kotlin or TOML, or in a comment.
+	// Its groups are the name, and then the literal: in double quotes, in single quotes, or bare as in a shell.
 	assignment = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`([A-Za-z_][\w.-]*)(?:(?:["'][\])]?[ \t]*(?:[=:,]|\?:)|[ \t]*[=:(]?)[ \t]*` +
 			`(?:"((?:\\.|[^"\\\n])*)"|'([^'\n]*)')|=([^\s"';)]+))`)

@@ -80,7 +80,8 @@ func (u *User) filesAbove(names ...string) iter.Seq[string] {
 			dir = filepath.Dir(dir)
 			for _, name := range names {
 				path := filepath.Join(dir, name)
-				if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || u.InRoot(path) || u.Shows(path) {
+				info, err := os.Stat(path)
+				if err != nil || !info.Mode().IsRegular() || u.InRoot(path) || u.Shows(path) {
 					continue
 				}
 				// A link to a file of another kind would show the cage whatever its writer chose.

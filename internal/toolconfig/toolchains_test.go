@@ -80,7 +80,8 @@ json.dump([read(text) for text in json.load(sys.stdin)], sys.stdout)`
 	texts := make([]string, 3000)
 	for i := range texts {
 		texts[i] = "[global]\n" + jumble(random, 12,
-			"\n", "\r\n", "\n  ", "\n\t", "a = 1", "B: x=y", "c=", " word", "\n# no\n", ";", "\n[install]\n", "\n[DEFAULT]\n")
+			"\n", "\r\n", "\n  ", "\n\t", "a = 1", "B: x=y", "c=", " word",
+			"\n# no\n", ";", "\n[install]\n", "\n[DEFAULT]\n")
 	}
 	input, _ := json.Marshal(texts)
 	command := exec.CommandContext(t.Context(), "python3", "-c", program)
@@ -98,7 +99,8 @@ json.dump([read(text) for text in json.load(sys.stdin)], sys.stdout)`
 		got := map[string]string{}
 		conf.addTo(got)
 		maps.DeleteFunc(got, func(name, _ string) bool { return strings.HasPrefix(name, "DEFAULT.") })
-		if !maps.EqualFunc(got, wanted[i], func(a, b string) bool { return strings.Join(strings.Fields(a), " ") == b }) {
+		sameWords := func(a, b string) bool { return strings.Join(strings.Fields(a), " ") == b }
+		if !maps.EqualFunc(got, wanted[i], sameWords) {
 			t.Fatalf("%q: got %q, and Python %q", text, got, wanted[i])
 		}
 	}
@@ -150,7 +152,8 @@ func FuzzNetrc(f *testing.F) {
 func TestNetrc(t *testing.T) {
 	got := parseNetrc("\ufeff# machine no login no password no\r\nmachine A login \"b\\\" c\" password #d\r\n" +
 		"macdef x\r\nmachine no password no\r\n\r\nmachine a login later password later default login e password f")
-	if want := (netrc{"a": {User: `b" c`, Password: "#d"}, netrcDefault: {User: "e", Password: "f"}}); !maps.Equal(got, want) {
+	want := netrc{"a": {User: `b" c`, Password: "#d"}, netrcDefault: {User: "e", Password: "f"}}
+	if !maps.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
 }
@@ -159,7 +162,8 @@ func FuzzScripts(f *testing.F) {
 	f.Add("export A_TOKEN=x\nmaven { url 'https://u:p@h/'; password = p ?: \"${a}\" }")
 	f.Fuzz(func(t *testing.T, text string) {
 		gradleRepository(text, nil)
-		if !strings.Contains(text, "canary") && strings.Contains(scriptWithoutSecrets(text+"\n\npassword = 'canary'"), "canary") {
+		clean := scriptWithoutSecrets(text + "\n\npassword = 'canary'")
+		if strings.Contains(clean, "canary") && !strings.Contains(text, "canary") {
 			t.Errorf("after %q a password is kept", text)
 		}
 	})

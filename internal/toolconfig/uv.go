@@ -9,6 +9,9 @@ import (
 	"strings"
 )
 
+// uvLoginSign is what uv prints when an index refuses it.
+const uvLoginSign = "lack of valid authentication credentials"
+
 var (
 	uvVariableRoles = map[string]role{
 		"UV_CACHE_DIR": roleScratch, "UV_PYTHON_CACHE_DIR": roleScratch, "UV_CREDENTIALS_DIR": roleLeftOut,
@@ -28,7 +31,7 @@ var (
 func carryUV(_ context.Context, u *User, s *Settings) error {
 	s.adaptVariables(u, func(name string) (role, bool) {
 		if strings.HasPrefix(name, "UV_INDEX_") && strings.HasSuffix(name, "_PASSWORD") {
-			s.Gaps = append(s.Gaps, Gap{Sign: "lack of valid authentication credentials", Advice: name + loginAdvice("pip")})
+			s.Gaps = append(s.Gaps, Gap{Sign: uvLoginSign, Advice: name + loginAdvice("pip")})
 		}
 		// The name of a user may be a token.
 		return uvVariableRoles[name], strings.HasPrefix(name, "UV_") && !strings.HasSuffix(name, "_USERNAME")
@@ -60,8 +63,8 @@ func carryUV(_ context.Context, u *User, s *Settings) error {
 
 // loginAdvice ends a sentence that begins with the name of a secret.
 func loginAdvice(toolchain string) string {
-	return " stays outside the cage; --profile " + toolchain + "-registry sends it to a registry that your own settings " +
-		"name, and --credential to one that a project names"
+	return " stays outside the cage; --profile " + toolchain + "-registry sends it to a registry that " +
+		"your own settings name, and --credential to one that a project names"
 }
 
 func (u *User) uvSystemFiles() []string {
@@ -164,7 +167,8 @@ func (u *User) uvIndexes() (indexes []uvIndex, keyring bool, err error) {
 			}
 		}
 	}
-	return slices.DeleteFunc(indexes, func(index uvIndex) bool { return index.URL == "" }), provider == "subprocess", nil
+	indexes = slices.DeleteFunc(indexes, func(index uvIndex) bool { return index.URL == "" })
+	return indexes, provider == "subprocess", nil
 }
 
 // uvFiles returns the files that uv reads besides a project's, the highest in rank first.
