@@ -72,6 +72,9 @@ func (s *Session) build(c *cage) (reply wire.Reply, err error) {
 		if s.owner.UID == 0 {
 			setup.Filter = filter.ForRoot(setup.Filter)
 		}
+		if s.scratch != nil {
+			setup.Prefix = filter.Creations()
+		}
 	}
 	var clones map[string]int
 	defer func() { wire.CloseAll(slices.Collect(maps.Values(clones))) }()
@@ -88,6 +91,7 @@ func (s *Session) build(c *cage) (reply wire.Reply, err error) {
 	}
 	if len(fds) > 0 {
 		c.listener = fds[0]
+		filter.Hasten(c.listener)
 	}
 	if c.threads, c.generation = reply.Threads, s.generation; s.plan.Ceiling != nil {
 		c.occupancy = s.survey.Occupancy()
@@ -115,7 +119,7 @@ func (s *Session) mounts() (mounts []wire.Mount, clones map[string]int, err erro
 	return arrange(s.site.grantMounts(), s.storage.mounts, own, s.site.standIns, coverMounts(covers), s.site.overCovers), clones, nil
 }
 
-// pid is for an init that has run no tool.
+// pid returns the init's, which stays its own until the cage is closed.
 func (c *cage) pid() (pid int, _ error) {
 	info, err := os.ReadFile(fmt.Sprint("/proc/self/fdinfo/", c.pidfd))
 	if _, figure, _ := strings.Cut(string(info), "\nPid:"); err == nil {

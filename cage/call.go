@@ -115,7 +115,10 @@ type Result struct {
 	// given each other's.
 	Refusals  []Refusal
 	Evictions []Eviction
-	Killed    Killed
+	// Writes and Kept come from [Plan.GuardWrites].
+	Writes []Write
+	Kept   []Kept
+	Killed Killed
 	// Baits names those of the plan that were opened. Of calls that overlap, the first to end has them.
 	Baits []string
 }

@@ -196,6 +196,9 @@ func (s *Session) surveySite() (err error) {
 	if s.survey, err = s.site.survey(&s.plan, !s.options.SingleCall); err != nil {
 		return err
 	}
+	if s.plan.GuardWrites && s.has(Namespaces) {
+		s.scratch = s.site.scratchMap(&s.plan.Home)
+	}
 	s.site.addHiddenCopies(s.plan.Home.Copies, s.survey)
 	s.covers = s.survey.Covers()
 	s.addAccount()

@@ -26,6 +26,13 @@ type Plan struct {
 	// repository in a root, as a rule before all others would.
 	ProtectRepositories bool `json:"protect_repositories,omitempty"`
 
+	// GuardWrites keeps tools from losing files in the session's own directories. They
+	// may make names only in /tmp and its like and under the dot names of HOME, and not in a
+	// directory that stands in for one above a grant. What they move there from a root is kept in KeepIn.
+	GuardWrites bool `json:"guard_writes,omitempty"`
+	// KeepIn is a host directory, which is made if need be. Without one, such a move is refused.
+	KeepIn string `json:"keep_in,omitempty"`
+
 	// StandIns are read-only files, by absolute path, that tools find in place of
 	// the host's. One is left out if a root holds it or a link on the way to it, or
 	// if another grant holds its path and the host has no file there.
@@ -211,7 +218,7 @@ func (p Plan) validatePaths() error {
 		}
 		absolute = append(absolute, grant.Path)
 	}
-	optional := []string{p.Home.Path, p.Home.Storage}
+	optional := []string{p.KeepIn, p.Home.Path, p.Home.Storage}
 	var relative []string
 	for _, cache := range p.Home.Caches {
 		absolute, optional, relative = append(absolute, cache.Storage), append(optional, cache.Beneath), append(relative, cache.Path)

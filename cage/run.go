@@ -45,6 +45,7 @@ type run struct {
 	cage      *cage
 	call      *Call
 	result    Result
+	guard     writeGuard
 	reusable  bool
 	cancelled atomic.Bool
 	overdue   atomic.Bool
@@ -53,9 +54,16 @@ type run struct {
 func (r *run) do(ctx context.Context) error {
 	s := r.session
 	order := r.call.order(s.storage.places)
+	if r.call.FileTool && s.scratch != nil && !s.scratch.homeIsKept {
+		order.Argv = []string{order.Argv[0], s.scratch.home}
+	}
 	streams, err := openStreams(r.call, &order, r.cage.ptmx, s.owner)
 	if err != nil {
 		return fmt.Errorf("connect the tool's streams: %w", err)
+	}
+	r.guard = writeGuard{session: s, view: -1}
+	if s.scratch != nil && r.cage.listener < 0 {
+		r.guard.watchClosedDirs(r.cage)
 	}
 	before, started := s.plan.Limits.strikes(s.group), time.Now()
 	err = r.cage.control.Send(&order, streams.theirs...)
@@ -69,12 +77,16 @@ func (r *run) do(ctx context.Context) error {
 	if err != nil {
 		r.cage.stop()
 	}
+	keepErr := r.guard.finish(&r.result, err == nil)
 	r.result.Duration, r.result.Baits = time.Since(started), s.baits.take()
 	after := s.plan.Limits.strikes(s.group)
 	r.result.OutOfMemory, r.result.OutOfPids = after.memory > before.memory, after.pids > before.pids
 
 	// Evict before the output is flushed, which a slow reader can hold up.
 	err = errors.Join(r.conclude(event, err, order.Dir), r.evictAsOwner())
+	if keepErr != nil {
+		err = errors.Join(err, fmt.Errorf("%w: %w", ErrUncertain, keepErr))
+	}
 	hurry := r.result.Ending == TimedOut || r.result.Ending == Cancelled
 	r.result.OutputErr = streams.finish(ctx, r.call.Signals, hurry)
 	return err
@@ -151,7 +163,7 @@ func (r *run) await() (event wire.Event, err error) {
 			return event, err
 		}
 		if listener.Revents&unix.POLLIN != 0 {
-			if kind, ok := filter.Refuse(r.cage.listener); ok {
+			if kind, refused := filter.Serve(r.cage.listener, r.guard.judge); refused {
 				r.count(Refusal{Seccomp, kind, "", 1})
 			}
 		} else if listener.Revents != 0 {

@@ -31,6 +31,7 @@ type Session struct {
 
 	site    *site
 	storage *storage
+	scratch *scratchMap   // nil unless writes are guarded
 	group   *cgroup.Group // nil without eBPF and limits
 	fence   *egress.Fence // nil without eBPF
 	keeper  *keeper       // nil unless it is needed

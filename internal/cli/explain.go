@@ -157,6 +157,12 @@ func describeExecution(e *node.Execution) []line {
 	for _, eviction := range e.Evictions {
 		moved = append(moved, eviction.From)
 	}
+	for _, path := range e.Unwritten {
+		refused = append(refused, "writing "+path)
+	}
+	for _, kept := range e.Kept {
+		lines = append(lines, line{"kept", kept.To + " as " + kept.Copy})
+	}
 	if len(refused) > 0 {
 		lines = append(lines, line{"refused", joined(refused)})
 	}

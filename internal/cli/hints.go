@@ -11,6 +11,7 @@ import (
 	"github.com/chio-node/chio-node/cage"
 	"github.com/chio-node/chio-node/internal/hostpath"
 	"github.com/chio-node/chio-node/internal/node"
+	"github.com/chio-node/chio-node/internal/planner"
 	"github.com/chio-node/chio-node/internal/printable"
 )
 
@@ -69,7 +70,7 @@ func (s *summary) pathHints() (lines []string) {
 		return nil
 	}
 	failed := node.ExitStatus(result) != 0
-	candidates := slices.Concat(s.gapHints(), []string{s.repositoryHint(), s.hoistedHint()}, s.mentionHints(failed), s.variableHints(failed))
+	candidates := slices.Concat(s.writeHints(), s.gapHints(), []string{s.repositoryHint(), s.hoistedHint()}, s.mentionHints(failed), s.variableHints(failed))
 	if failed {
 		candidates = append(candidates, s.programHint(findOnHost(s.launch, s.argv[0])))
 	}
@@ -144,23 +145,20 @@ func (s *summary) hint(m mention, sight *cage.Sight, covered []cage.Sight) strin
 		return sight.Path + " is " + explain(sight)
 	case sight.Final && isSocket(sight.Path) && strings.Contains(sight.Rule.Origin, "sockets"):
 		return fmt.Sprintf("%s is hidden, as the host listens on it (to allow it: %s)", sight.Path, allowing(sight))
-	case isReadOnly && m.write && filepath.Dir(sight.Path) != "/":
+	case isReadOnly && m.write && exists(sight.Path) && mayWrite(s.launch, nearestDir(sight.Path)):
 		return fmt.Sprintf("%s is read-only (to allow it: %s)", sight.Path, writeFlag(sight))
-	case sight.Grant.Path == "" && !m.write:
+	case sight.Grant.Path == "" && !m.write && !s.isNearWrite(sight.Path):
 		return s.ungrantedHint(sight)
 	}
 	return ""
 }
-
-// secretsOrigin is that of the rules which hide secrets by default.
-const secretsOrigin = "profile secrets"
 
 func coverHint(c *cage.Sight, covered []cage.Sight) string {
 	flag := "--reveal " + revealWord(c, covered)
 	switch {
 	case c.Rule.Effect == cage.Protect:
 		return fmt.Sprintf("%s is protected (to allow it: %s)", c.Path, flag)
-	case c.Rule.Origin != secretsOrigin:
+	case c.Rule.Origin != planner.SecretsOrigin:
 		return fmt.Sprintf("%s is hidden (to allow it: %s)", c.Path, flag)
 	}
 	return fmt.Sprintf("%s is hidden, as it may hold a secret; %s (to show it all the same: %s)", c.Path, inPlaceOf(c.Path), flag)
@@ -196,6 +194,11 @@ func (s *summary) ungrantedHint(sight *cage.Sight) string {
 		return fmt.Sprintf("%s is not granted, and may hold a secret; %s", path, inPlaceOf(path))
 	}
 	return fmt.Sprintf("%s is not granted (to allow it: %s)", path, allowing(sight))
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
 
 func isSocket(path string) bool {

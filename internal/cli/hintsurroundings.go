@@ -32,7 +32,7 @@ func (s *summary) gapHints() (lines []string) {
 
 // isUngranted reports whether the host has a path that the cage lacks, and that a flag could give it.
 func (s *summary) isUngranted(path string) bool {
-	if _, err := os.Lstat(path); err != nil {
+	if !exists(path) {
 		return false
 	}
 	sight, err := s.view.Explain(path)

@@ -143,6 +143,9 @@ func (r *running) conclude(s *summary, failure error, isDenial bool) error {
 		advice.Print(err, "chio run")
 		status = cmp.Or(status, node.StatusFailed)
 	}
+	if hasStrays(&reply.Result) {
+		status = cmp.Or(status, node.StatusFailed)
+	}
 	if status == 0 {
 		return nil
 	}

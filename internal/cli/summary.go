@@ -30,7 +30,7 @@ const maxSummaryLines = 8
 
 func (s *summary) print(quiet, asJSON bool) {
 	// Even a quiet run must not keep it from the user that their files were moved.
-	var lines []string
+	lines := s.keptFiles()
 	for _, eviction := range s.reply.Result.Evictions {
 		if ceiling := s.launch.Plan.Ceiling; ceiling != nil && (ceiling(eviction.From, false, false).Forbidden || ceiling(eviction.From, true, false).Forbidden) {
 			lines = append(lines, fmt.Sprintf("%s is forbidden by the policy, and appeared during the run; it is now %s", eviction.From, eviction.To))

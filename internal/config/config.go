@@ -175,6 +175,14 @@ func (c Config) HomesDir() string { return filepath.Join(c.StateDir, "homes") }
 // CachesDir holds a directory of caches for each project.
 func (c Config) CachesDir() string { return filepath.Join(c.StateDir, "caches") }
 
+// MovedDir keeps what tools have moved out of a root. It is empty without a state directory.
+func (c Config) MovedDir() string {
+	if c.StateDir == "" {
+		return ""
+	}
+	return filepath.Join(c.StateDir, "moved")
+}
+
 // MemoDir keeps what has been learned from the settings of the user's tools. It is empty without a state directory.
 func (c Config) MemoDir() string {
 	if c.StateDir == "" {

@@ -108,12 +108,12 @@ func (a *allowance) labelsPaths() bool {
 	return a.settings.Flow != nil && len(a.settings.Flow.Paths) > 0
 }
 
-// admitStorage allows the places where chio keeps a user's HOMEs and caches, and no others. No glob
+// admitStorage allows the places where chio keeps a user's HOMEs, caches and moved files, and no others. No glob
 // labels what is in those, so with labels a directory in a root cannot pass for one.
 func (a *allowance) admitStorage(path string) error {
 	for dir := path; dir != "/"; dir = filepath.Dir(dir) {
 		state, name := filepath.Dir(dir), filepath.Base(dir)
-		if dir != path && (name == "homes" || name == "caches") && (a.holds(a.Roots, state) && !a.labelsPaths() || state == a.inHome("~/.local/state/chio", filepath.Clean)) &&
+		if dir != path && (name == "homes" || name == "caches" || name == "moved") && (a.holds(a.Roots, state) && !a.labelsPaths() || state == a.inHome("~/.local/state/chio", filepath.Clean)) &&
 			!slices.ContainsFunc(slices.Concat(a.settings.Sealed(), a.sealed), func(sealed string) bool {
 				sealed = hostpath.Resolve(sealed)
 				return hostpath.Within(path, sealed) || hostpath.Within(sealed, path)
@@ -173,6 +173,10 @@ func (a *allowance) bound(asked *planner.Draft) (_ *planner.Draft, err error) {
 		return &d, nil
 	} else if len(d.Plan.Without) > 0 {
 		return nil, refuseWaiver(d.Plan.Without[0])
+	}
+	// A file that is kept there has left the globs that labelled it.
+	if moved := a.inHome("~/.local/state/chio/moved", filepath.Clean); moved != "" {
+		d.Plan.Sealed = append(slices.Clone(d.Plan.Sealed), moved)
 	}
 	d.Plan.Rules = slices.Clone(d.Plan.Rules)
 	for _, rule := range a.rules {

@@ -55,6 +55,11 @@ const maxLinks = 40
 // Trace resolves an absolute path, and returns each link on the way. Names that
 // do not exist, or cannot be examined, are taken as they are spelled.
 func Trace(path string) (resolved string, links []Link, err error) {
+	return TraceWith(path, os.Readlink)
+}
+
+// TraceWith is [Trace] in another tree of files, whose links readLink reads.
+func TraceWith(path string, readLink func(string) (string, error)) (resolved string, links []Link, err error) {
 	resolved = "/"
 	for rest := path; rest != ""; {
 		var name string
@@ -64,7 +69,7 @@ func Trace(path string) (resolved string, links []Link, err error) {
 			resolved = next
 			continue
 		}
-		target, err := os.Readlink(next)
+		target, err := readLink(next)
 		if err != nil {
 			resolved = next
 			continue

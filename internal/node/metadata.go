@@ -93,7 +93,10 @@ type Execution struct {
 	OutOfPids   bool            `json:"out_of_pids,omitempty"`
 	Refusals    []cage.Refusal  `json:"refusals,omitempty"`
 	Evictions   []cage.Eviction `json:"evictions,omitempty"`
-	Killed      cage.Killed     `json:"killed,omitzero"`
+	// Kept has the files that were saved from ending with the session. Unwritten has the paths that were refused for that reason.
+	Kept      []cage.Kept `json:"kept,omitempty"`
+	Unwritten []string    `json:"unwritten,omitempty"`
+	Killed    cage.Killed `json:"killed,omitzero"`
 	// Decoys has the files of those that were opened.
 	Decoys []string `json:"decoys,omitempty"`
 }
@@ -172,6 +175,14 @@ func describeExecution(result *cage.Result) *Execution {
 		Executable: redact.Text(result.Executable), DurationMS: float64(result.Duration.Microseconds()) / 1000,
 		Ending: result.Ending, ExitCode: ExitStatus(result), OutOfMemory: result.OutOfMemory, OutOfPids: result.OutOfPids,
 		Decoys: result.Baits, Refusals: result.Refusals, Evictions: result.Evictions[:min(len(result.Evictions), maxEvictions)],
+	}
+	for _, kept := range result.Kept[:min(len(result.Kept), maxEvictions)] {
+		e.Kept = append(e.Kept, cage.Kept{From: redact.Text(kept.From), To: redact.Text(kept.To), Copy: redact.Text(kept.Copy)})
+	}
+	for _, write := range result.Writes {
+		if write.Refused {
+			e.Unwritten = append(e.Unwritten, redact.Text(write.Path))
+		}
 	}
 	e.Killed.Count = result.Killed.Count
 	for _, name := range result.Killed.Names {

@@ -114,6 +114,7 @@ func Plan(ctx context.Context, request Request) (Launch, error) {
 func Compose(ctx context.Context, request Request) (*Draft, error) {
 	p := planner{request: &request, variables: parseEnviron(request.Environ), homeFiles: map[string]string{}}
 	p.Plan = cage.Plan{ProtectRepositories: true, Sealed: append(request.Settings.Sealed(), request.Sealed...)}
+	p.Plan.GuardWrites, p.Plan.KeepIn = true, request.Settings.MovedDir()
 	for _, layer := range request.Without {
 		p.Plan.Without = append(p.Plan.Without, cage.Layer(layer))
 	}

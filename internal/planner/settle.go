@@ -41,7 +41,6 @@ func Settle(d *Draft, setting *Setting) (Launch, error) {
 		plan.Home.Login = new(*login)
 		plan.Home.Login.OneWay = true
 	}
-	plan.StandIns, plan.Fallbacks, plan.Home.Copies = maps.Clone(d.Furnishings.StandIns), d.Furnishings.Fallbacks, d.Furnishings.Copies
 	plan.Grants, plan.Rules, plan.Sealed = slices.Clone(plan.Grants), slices.Clone(plan.Rules), slices.Concat(plan.Sealed, setting.Settings.Sealed())
 	plan.Home.Caches, plan.Home.Files, plan.LocalRanges = slices.Clone(plan.Home.Caches), maps.Clone(d.HomeFiles), nil
 	plan.Sealed = slices.Compact(slices.Sorted(slices.Values(plan.Sealed)))
@@ -55,6 +54,7 @@ func Settle(d *Draft, setting *Setting) (Launch, error) {
 	} else if err := p.settleNetwork(d); err != nil {
 		return Launch{}, err
 	}
+	p.furnish(d.Furnishings)
 	return p.Launch, p.Plan.Validate()
 }
 

@@ -19,6 +19,7 @@ func ForTool(session *Draft, executable string, grants *profile.Profile) (*Draft
 	from := &session.Plan
 	p := planner{request: &Request{Dir: "/"}, variables: variables{"HOME": from.Home.Path}, homeFiles: gitIdentity(session)}
 	p.Plan = cage.Plan{Rules: slices.Clone(from.Rules), Sealed: from.Sealed, ProtectRepositories: from.ProtectRepositories, Limits: from.Limits, Without: from.Without}
+	p.Plan.GuardWrites, p.Plan.KeepIn = from.GuardWrites, from.KeepIn
 	p.Plan.Home.Path, p.Dir, p.Timeout = toolHome, session.Dir, session.Timeout
 	for _, grant := range from.Grants {
 		if grant.Access == cage.Root || grant.Access == cage.Read {

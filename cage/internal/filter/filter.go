@@ -28,7 +28,7 @@ func ForRoot(program string) string {
 // Program returns a profile's classic BPF instructions for this architecture.
 func Program(profile string) (string, error) {
 	program, err := programs.ReadFile(profile + "_" + runtime.GOARCH + ".bpf")
-	if err != nil || profile == rootPrefix {
+	if err != nil || profile == rootPrefix || profile == creationPrefix {
 		return "", fmt.Errorf("no seccomp profile is named %q; there are default, strict and debug", profile)
 	}
 	return string(program), nil

@@ -2,21 +2,23 @@ package filter
 
 import (
 	"encoding/binary"
+	"errors"
 	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
 )
 
-// evaluate runs a committed program as the kernel would, so that the one for the
+// evaluate runs a committed program, or several joined by +, as the kernel would, so that the one for the
 // other architecture is tested too.
 func evaluate(t *testing.T, file string, arch, call uint32, args [6]uint64) uint32 {
 	t.Helper()
 	// The prefix for root goes first, so each verdict shows that it leaves other calls alone.
-	_, suffix, _ := strings.Cut(file, "_")
-	prefix, _ := programs.ReadFile(rootPrefix + "_" + suffix)
-	code, err := programs.ReadFile(file)
-	code = append(prefix, code...)
+	code, err := programs.ReadFile(rootPrefix + file[strings.LastIndexByte(file, '_'):])
+	for part := range strings.SplitSeq(file, "+") {
+		more, partErr := programs.ReadFile(part)
+		code, err = append(code, more...), errors.Join(err, partErr)
+	}
 	program := make([]unix.SockFilter, len(code)/unix.SizeofSockFilter)
 	if _, decodeErr := binary.Decode(code, binary.LittleEndian, program); err != nil || decodeErr != nil {
 		t.Fatal(err, decodeErr)
@@ -109,5 +111,33 @@ func TestForeignABIsAreKilled(t *testing.T) {
 				t.Errorf("%s: got %#x", profile, got)
 			}
 		}
+	}
+}
+
+func TestCreationsGoToTheSupervisor(t *testing.T) {
+	const allow, report = unix.SECCOMP_RET_ALLOW, unix.SECCOMP_RET_USER_NOTIF
+	for name, c := range map[string]struct {
+		amd64, arm64 uint32
+		args         [6]uint64
+		want         uint32
+	}{
+		"a new file":      {257, 56, [6]uint64{0, 0, unix.O_CREAT | unix.O_WRONLY, 0o644}, report},
+		"a rename":        {316, 276, [6]uint64{}, report},
+		"a directory":     {258, 34, [6]uint64{0, 0, 0o2755}, report},
+		"an old file":     {257, 56, [6]uint64{0, 0, unix.O_RDWR}, allow},
+		"an unknown call": {900, 900, [6]uint64{}, unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)},
+	} {
+		got := [2]uint32{
+			evaluate(t, creationPrefix+"_amd64.bpf+default_amd64.bpf", unix.AUDIT_ARCH_X86_64, c.amd64, c.args),
+			evaluate(t, creationPrefix+"_arm64.bpf+default_arm64.bpf", unix.AUDIT_ARCH_AARCH64, c.arm64, c.args),
+		}
+		if got != [2]uint32{c.want, c.want} {
+			t.Errorf("%s: got %#x, want %#x", name, got, c.want)
+		}
+	}
+	// Whatever judges names, a set-id mode is refused.
+	setID := notice{number: unix.SYS_OPENAT, args: [6]uint64{0, 0, unix.O_CREAT, 0o4755}}
+	if _, isCreation := setID.creation(); isCreation {
+		t.Error("a set-uid file would be let through")
 	}
 }

@@ -22,7 +22,8 @@ const (
 // notice and answer are struct seccomp_notif and struct seccomp_notif_resp.
 type notice struct {
 	id     uint64
-	_      [2]uint32
+	pid    uint32
+	_      uint32
 	number int32
 	_      uint32
 	_      uint64
@@ -36,26 +37,47 @@ type answer struct {
 	flags uint32
 }
 
-// Refuse fails the next waiting call with EPERM, and returns its kind. The
-// listener must be readable. Nothing is allowed if the supervisor is slow or gone:
-// the detour is there to tell the user.
+// Serve answers the next waiting call. The listener must be readable. A call that
+// makes a name fails with the error that judge returns, or goes on if that is zero.
 //
-// The one call that goes on is a change to another of root's own groups, which the
-// kernel then judges as it would without the filter.
-func Refuse(listener int) (kind string, ok bool) {
+// Any other call fails with EPERM, and Serve returns its kind. Nothing is allowed if
+// the supervisor is slow or gone: the detour is there to tell the user. The exception
+// is a change to another of root's own groups, which the kernel then judges as usual.
+func Serve(listener int, judge func(*Creation) unix.Errno) (kind string, refused bool) {
 	var call notice
 	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&call))); errno != 0 {
 		return "", false // the caller was killed meanwhile
 	}
-	refusal := answer{id: call.id, errno: -int32(unix.EPERM)}
+	if creation, ok := call.creation(); ok {
+		call.answer(listener, judge(&creation))
+		return "", false
+	}
 	if call.keepsRootsOwn() {
-		refusal = answer{id: call.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
+		call.answer(listener, 0)
+		return "", false
+	}
+	call.answer(listener, unix.EPERM)
+	return kindOf(call.number), true
+}
+
+// answer fails the call with an error, or lets it go on if that is zero.
+func (n *notice) answer(listener int, failure unix.Errno) {
+	reply := answer{id: n.id, errno: -int32(failure)}
+	if failure == 0 {
+		reply.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
 	}
 	for {
-		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&refusal))); errno != unix.EINTR {
-			return kindOf(call.number), refusal.errno != 0
+		_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&reply)))
+		if errno != unix.EINTR {
+			return
 		}
 	}
+}
+
+// Hasten has the kernel switch between a caller and the supervisor on one processor.
+// Kernels before Linux 6.6 cannot, and are only slower.
+func Hasten(listener int) {
+	_ = unix.IoctlSetInt(listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 }
 
 // keepsRootsOwn reports whether the call gives a file to root, and to a group that root is in.

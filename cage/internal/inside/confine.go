@@ -100,7 +100,7 @@ func confine(b *builder) (reply wire.Reply, listener int) {
 
 	// seccomp comes last, so that its list need not hold the calls made above.
 	if listener = -1; setup.Filter != "" {
-		if listener, err = applySeccomp(setup.Filter); err != nil {
+		if listener, err = applySeccomp(setup.Prefix, setup.Filter); err != nil {
 			return failure(layerSeccomp, err), -1
 		}
 	}
@@ -138,7 +138,8 @@ func becomeOwner(owner wire.Owner) error {
 }
 
 // applySeccomp filters every thread.
-func applySeccomp(program string) (listener int, err error) {
+func applySeccomp(prefix, program string) (listener int, err error) {
+	program = prefix + program
 	instructions := make([]unix.SockFilter, len(program)/unix.SizeofSockFilter)
 	copy(unsafe.Slice((*byte)(unsafe.Pointer(&instructions[0])), len(program)), program)
 	load := func(flags uintptr) (int, unix.Errno) {
@@ -147,10 +148,11 @@ func applySeccomp(program string) (listener int, err error) {
 		fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&header)))
 		return int(fd), errno
 	}
-	listener, errno := load(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
+	listener, errno := load(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
 	if errno == unix.EBUSY {
 		// A container runtime holds the one listener that a process may have. The
 		// filter then refuses the same calls by itself, unreported.
+		instructions = instructions[len(prefix)/unix.SizeofSockFilter:]
 		for i, instruction := range instructions {
 			if instruction.Code == unix.BPF_RET|unix.BPF_K && instruction.K == unix.SECCOMP_RET_USER_NOTIF {
 				instructions[i].K = unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)

@@ -22,6 +22,8 @@ type Setup struct {
 	Mounts   []Mount  // in the order of hostpath.Compare
 	Landlock bool
 	Filter   string // a seccomp program; empty for none
+	// Prefix goes before Filter, if the init gets a listener for the supervisor.
+	Prefix string
 }
 
 // An Owner is the identity that tools run as.
@@ -132,6 +134,7 @@ func (s *Setup) fields(c *codec) {
 	list(c, &s.Mounts, mount)
 	flag(c, &s.Landlock)
 	text(c, &s.Filter)
+	text(c, &s.Prefix)
 }
 
 func (s *Commons) fields(c *codec) {

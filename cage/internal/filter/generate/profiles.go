@@ -16,7 +16,8 @@ type rule struct {
 	when   []seccomp.ScmpCondition
 }
 
-// programs has the three profiles, and the prefix that each gets when root owns the session.
+// programs has the three profiles, the prefix that each gets when root owns the session,
+// and the prefix that shows the supervisor the names that tools make.
 func programs() map[string][]stage {
 	ordinarySockets := sockets(unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK)
 	noTracing := each(tracing, reported)
@@ -24,15 +25,29 @@ func programs() map[string][]stage {
 		"default": {
 			{leakChecking(), goOn}, {slices.Concat(always(), noTracing, ordinarySockets), goOn}, only(essential + convenient),
 		},
-		"debug":       {{slices.Concat(always(), ordinarySockets), goOn}, only(essential + convenient + tracing)},
-		"strict":      {{slices.Concat(always(), noTracing, sockets(unix.AF_UNIX)), goOn}, only(essential)},
-		"root-prefix": {{chownsToRoot(), goOn}, {each("chown fchown lchown fchownat", reported), goOn}},
+		"debug":           {{slices.Concat(always(), ordinarySockets), goOn}, only(essential + convenient + tracing)},
+		"strict":          {{slices.Concat(always(), noTracing, sockets(unix.AF_UNIX)), goOn}, only(essential)},
+		"root-prefix":     {{chownsToRoot(), goOn}, {each("chown fchown lchown fchownat", reported), goOn}},
+		"creation-prefix": {{creations(), goOn}},
 	}
 }
 
 // only allows the calls that it lists. Any other gets ENOSYS. That includes clone3, openat2 and
 // io_uring, whose arguments a filter cannot see: libraries fall back to the older calls on that error.
 func only(calls string) stage { return stage{each(calls, seccomp.ActAllow), errno(unix.ENOSYS)} }
+
+// creations hands the supervisor the calls that make a name, all of which each profile
+// allows. One with a set-id mode is left to the profile, which refuses it.
+func creations() []rule {
+	plain := func(mode uint) seccomp.ScmpCondition { return masked(mode, unix.S_ISUID|unix.S_ISGID, 0) }
+	return append(each("mkdir mkdirat rename renameat renameat2 link linkat symlink symlinkat", reported),
+		rule{"open", reported, []seccomp.ScmpCondition{hasBit(1, unix.O_CREAT), plain(2)}},
+		rule{"openat", reported, []seccomp.ScmpCondition{hasBit(2, unix.O_CREAT), plain(3)}},
+		rule{"creat", reported, []seccomp.ScmpCondition{plain(1)}},
+		rule{"mknod", reported, []seccomp.ScmpCondition{plain(1)}},
+		rule{"mknodat", reported, []seccomp.ScmpCondition{plain(2)}},
+	)
+}
 
 // leakChecking allows what LeakSanitizer, and so AddressSanitizer, does at exit: it stops the program's
 // threads and reads their registers. The same check of the kernel's already lets a tool read

@@ -1,0 +1,195 @@
+package cage
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/chio-node/chio-node/cage/internal/filter"
+	"github.com/chio-node/chio-node/internal/hostpath"
+)
+
+// maxWrites bounds the writes of each kind that a call lists.
+const maxWrites = 32
+
+// A Write is an attempt to make a file outside the roots.
+type Write struct {
+	Path string `json:"path"`
+	// Refused says that the file would have been lost with the session, and was refused
+	// for that. Otherwise the place is read-only or missing in the cage.
+	Refused bool `json:"refused,omitempty"`
+}
+
+// A writeGuard keeps one call from losing files in the session's own directories.
+// The kernel hands it each call that makes a name, before that is carried out.
+type writeGuard struct {
+	session *Session
+	// view is the cage's root directory, or -1 until a tool has been seen.
+	view   int
+	writes []Write
+	moves  []*move
+	// closed has, where the kernel hands over no calls, the directories that are searched afterwards.
+	closed []closedDir
+}
+
+// judge returns the error with which a call is to fail, or zero to let it go on.
+func (g *writeGuard) judge(c *filter.Creation) unix.Errno {
+	s := g.session
+	spelled := spell(c.Pid, c.Name)
+	if s.scratch == nil || spelled == "" || !g.enter(c.Pid) {
+		return 0
+	}
+	path, exists := g.resolve(spelled, c.Follows)
+	holder := s.site.holder(path)
+	if holder != nil && holder.Access == Root {
+		return 0
+	}
+	if holder != nil || !s.scratch.owns(path) || !g.has(filepath.Dir(path)) {
+		if !isKernels(path) && (!exists || c.Follows) {
+			g.note(Write{Path: path})
+		}
+		return 0
+	}
+	old := ""
+	if spelled := spell(c.Pid, c.Old); spelled != "" {
+		old, _ = g.resolve(spelled, false)
+	}
+	start, _, climbs := strings.Cut(spelled, "/..")
+	name := newName{path: path, fromGrant: g.isInRoot(old) || climbs && anyHolds(s.scratch.shown, filepath.Clean(start))}
+	name.hostHas = s.scratch.homeIsKept && filepath.Dir(path) == s.scratch.home && g.hostHas(path)
+	if !exists && !s.scratch.takes(name) {
+		g.note(Write{Path: path, Refused: true})
+		return unix.EROFS
+	}
+	if !g.isInRoot(old) {
+		g.followMoves(old, path)
+		return 0
+	}
+	if err := g.keepMoved(old, path); err != nil && !errors.Is(err, unix.ENOENT) {
+		g.note(Write{Path: path, Refused: true})
+		return unix.EROFS
+	}
+	return 0
+}
+
+func (g *writeGuard) isInRoot(path string) bool {
+	holder := g.session.site.holder(path)
+	return holder != nil && holder.Access == Root
+}
+
+func (g *writeGuard) hostHas(path string) bool {
+	return g.session.asOwner(func() error {
+		_, err := os.Lstat(path)
+		return err
+	}) == nil
+}
+
+func (g *writeGuard) note(w Write) {
+	alike := 0
+	for _, known := range g.writes {
+		if known.Refused == w.Refused {
+			alike++
+		}
+	}
+	if alike == maxWrites {
+		// The latest are the likeliest to explain a failure.
+		oldest := slices.IndexFunc(g.writes, func(known Write) bool { return known.Refused == w.Refused })
+		g.writes = slices.Delete(g.writes, oldest, oldest+1)
+	}
+	if !slices.Contains(g.writes, w) {
+		g.writes = append(g.writes, w)
+	}
+}
+
+// enter opens the cage's view through one of its processes, unless it is open.
+func (g *writeGuard) enter(pid int) bool {
+	if g.view < 0 {
+		g.view, _ = unix.Open(fmt.Sprintf("/proc/%d/root", pid), unix.O_PATH|unix.O_CLOEXEC, 0)
+	}
+	return g.view >= 0
+}
+
+// spell returns a name as an absolute path in the cage, with its links and ".." in
+// place. It returns nothing if the directory from which the name starts is unknown.
+func spell(pid int, name filter.Name) string {
+	if name.Path == "" || filepath.IsAbs(name.Path) {
+		return name.Path
+	}
+	link := fmt.Sprintf("/proc/%d/cwd", pid)
+	if name.Dir != unix.AT_FDCWD {
+		link = fmt.Sprintf("/proc/%d/fd/%d", pid, name.Dir)
+	}
+	dir, err := os.Readlink(link)
+	if err != nil {
+		return ""
+	}
+	return dir + "/" + name.Path
+}
+
+// open opens a path of the cage's that has no link before its end.
+func (g *writeGuard) open(path string, flags uint64) (int, error) {
+	const resolve = unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_SYMLINKS
+	return unix.Openat2(g.view, path, &unix.OpenHow{Flags: flags | unix.O_CLOEXEC, Resolve: resolve})
+}
+
+func (g *writeGuard) has(path string) bool {
+	fd, err := g.open(path, unix.O_PATH|unix.O_NOFOLLOW)
+	if err == nil {
+		_ = unix.Close(fd)
+	}
+	return err == nil
+}
+
+// resolve returns where a spelled path leads in the cage, and whether something is there.
+func (g *writeGuard) resolve(spelled string, follows bool) (path string, exists bool) {
+	flags := uint64(unix.O_PATH | unix.O_NOFOLLOW)
+	if follows {
+		flags = unix.O_PATH
+	}
+	// Few paths have a link, and one call shows that.
+	fd, err := g.open(spelled, flags)
+	if err == nil {
+		_ = unix.Close(fd)
+	}
+	if !errors.Is(err, unix.ELOOP) {
+		return filepath.Clean(spelled), err == nil
+	}
+	dir, name := filepath.Split(strings.TrimRight(spelled, "/"))
+	if follows {
+		dir, name = spelled, ""
+	}
+	dir, _, _ = hostpath.TraceWith(dir, g.readLink)
+	path = filepath.Join("/", dir, name)
+	return path, g.has(path)
+}
+
+func (g *writeGuard) readLink(path string) (string, error) {
+	// The links in /proc would lead where they do for the supervisor.
+	if hostpath.Within(path, "/proc") {
+		return "", unix.EINVAL
+	}
+	fd, err := g.open(path, unix.O_PATH|unix.O_NOFOLLOW)
+	if err != nil {
+		return "", err
+	}
+	defer unix.Close(fd)
+	target := make([]byte, unix.PathMax)
+	size, err := unix.Readlinkat(fd, "", target)
+	return string(target[:max(size, 0)]), err
+}
+
+// finish reports on the call, once its processes have ended. cageIsUp is false if the cage has ended too.
+func (g *writeGuard) finish(result *Result, cageIsUp bool) error {
+	moved, movedErr := g.settleMoves(cageIsUp)
+	strays, straysErr := g.keepStrays()
+	result.Writes, result.Kept = g.writes, append(moved, strays...)
+	if g.view >= 0 {
+		_ = unix.Close(g.view)
+	}
+	return errors.Join(movedErr, straysErr)
+}
