@@ -88,7 +88,8 @@ func New(ctx context.Context, plan Plan, options Options) (*Broker, error) {
 	} else if options.Recorder == nil {
 		return nil, errors.New("a broker needs a recorder")
 	}
-	b := &Broker{policy: policy, published: slices.Clone(plan.Published), recorder: options.Recorder, refused: options.Refused, idle: make(chan struct{})}
+	b := &Broker{policy: policy, published: slices.Clone(plan.Published), idle: make(chan struct{})}
+	b.recorder, b.refused = options.Recorder, options.Refused
 	b.monitor, b.inspects, b.tally.index = options.Monitor, options.Inspects, map[refusalKey]*Refusal{}
 	for _, c := range policy.credentials {
 		if _, err := c.secret(ctx, false); err != nil {

@@ -80,10 +80,21 @@ func TestAStoredObjectArrivesAsStored(t *testing.T) {
 
 func TestAnObjectsMetadataKeepsItsNames(t *testing.T) {
 	r := newRig(t)
-	server, _ := r.bearer(func(w http.ResponseWriter, _ *http.Request) { w.Header()["x-amz-meta-mtime"] = []string{"7"} })
+	server, _ := r.bearer(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header()["x-amz-meta-mtime"] = []string{"7"}
+	})
 	raw := r.exchangeRaw(server.Port, "GET / HTTP/1.1\r\nHost: "+host+"\r\nConnection: close\r\n\r\n")
 	if !strings.Contains(raw, "\nx-amz-meta-mtime: 7") {
 		t.Errorf("the answer is %q", raw)
+	}
+}
+
+func TestAPathKeepsItsEscapes(t *testing.T) {
+	r := newRig(t)
+	server, _ := r.bearer(receiver.Hello)
+	r.exchangeRaw(server.Port, "GET /a%2Fb%2B|é HTTP/1.1\r\nHost: "+host+"\r\nConnection: close\r\n\r\n")
+	if got := server.Requests()[0].Target; got != "/a%2Fb%2B%7C%C3%A9" {
+		t.Errorf("the server was asked for %s", got)
 	}
 }
 
@@ -153,7 +164,7 @@ func (r *rig) openDuplex(client *http.Client, url, contentType string) duplex {
 	reader, writer := io.Pipe()
 	request := r.request(http.MethodPost, url, reader)
 	request.Header.Set("Content-Type", contentType)
-	response, err := client.Do(request) //nolint:bodyclose // The clean-up does.
+	response, err := client.Do(request)
 	testhost.Must(r, err)
 	r.Cleanup(func() { _, _ = writer.Close(), response.Body.Close() })
 	return duplex{writer, response}
@@ -201,7 +212,8 @@ func TestAWebSocketMessageThatEndsAsTheSecretBeginsArrives(t *testing.T) {
 			_, _, _ = socket.Read(in.Context())
 		}
 	})
-	socket, _, err := websocket.Dial(t.Context(), url, &websocket.DialOptions{HTTPClient: r.client(false)}) //nolint:bodyclose // The library does.
+	options := &websocket.DialOptions{HTTPClient: r.client(false)}
+	socket, _, err := websocket.Dial(t.Context(), url, options) //nolint:bodyclose // The library does.
 	testhost.Must(t, err)
 	defer socket.CloseNow() //nolint:errcheck // The message is what counts.
 	if _, message, err := socket.Read(t.Context()); string(message) != token[:len(token)-1] {

@@ -233,7 +233,8 @@ func TestEchoesInOddPlaces(t *testing.T) {
 	})
 	request := r.request(http.MethodGet, url+"/deflate", nil)
 	request.Header.Set("Accept-Encoding", "br, gzip, dcb;q=0.9, zstd")
-	if a := do(r.client(false), request); a.body != stars || server.Requests()[0].Header.Get("Accept-Encoding") != "br, gzip, zstd" {
+	a := do(r.client(false), request)
+	if a.body != stars || server.Requests()[0].Header.Get("Accept-Encoding") != "br, gzip, zstd" {
 		t.Errorf("deflate: the answer is %+v", a)
 	}
 	if a := r.get(url + "/br"); a.body != stars {

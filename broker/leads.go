@@ -63,7 +63,7 @@ func (x *exchange) isDownload() bool {
 // noteLead takes a response whose headers have been scrubbed, so that no secret follows a redirect.
 func (x *exchange) noteLead(response *http.Response) {
 	policy, from, location := x.broker.policy, x.link.destination, response.Header.Get("Location")
-	if response.StatusCode/100 != 3 || !x.isDownload() || len(location) > maxLeadSize {
+	if response.StatusCode/100 != 3 || !x.isDownload() || location == "" || len(location) > maxLeadSize {
 		return
 	}
 	if x.lead == nil && covering(policy.redirecting, from) == nil {
@@ -106,7 +106,8 @@ func (x *exchange) followLead() bool {
 	if x.lead == nil {
 		return false
 	}
-	x.target.RawPath, x.target.RawQuery, x.target.ForceQuery = x.lead.url.RawPath, x.lead.url.RawQuery, false
+	x.target.RawPath = escapeStrays(x.lead.url.RawPath)
+	x.target.RawQuery, x.target.ForceQuery = x.lead.url.RawQuery, false
 	for name := range x.in.Header {
 		if !slices.Contains(downloadHeaders, name) {
 			delete(x.in.Header, name)

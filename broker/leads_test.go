@@ -96,16 +96,23 @@ func TestNoCredentialFollowsARedirect(t *testing.T) {
 	}
 	s.wantHello(do(client, s.request(http.MethodGet, s.leadingTo(s.object+"&echo="+url.QueryEscape(token)), nil)))
 	got := s.bucket.Requests()[0]
-	if text := fmt.Sprint(got); strings.Contains(text, "own") || strings.Contains(text, token[:5]) || got.Header["Range"] == nil {
+	text := fmt.Sprint(got)
+	if strings.Contains(text, "own") || strings.Contains(text, token[:5]) || got.Header["Range"] == nil {
 		t.Errorf("the bucket got %+v", got)
 	}
 }
 
 func TestWhereARedirectCannotLead(t *testing.T) {
 	for name, arrange := range map[string]func(*registryScene){
-		"from a plain rule": func(s *registryScene) { s.plan.Rules[0].Redirects, s.plan.Rules[0].Paths = false, []string{"/**"} },
-		"past the ceiling":  func(s *registryScene) { s.plan.MayLeadTo = func(broker.Destination) bool { return false } },
-		"to an address":     func(s *registryScene) { s.object = strings.Replace(s.object, bucketHost, "127.0.0.1", 1) },
+		"from a plain rule": func(s *registryScene) {
+			s.plan.Rules[0].Redirects, s.plan.Rules[0].Paths = false, []string{"/**"}
+		},
+		"past the ceiling": func(s *registryScene) {
+			s.plan.MayLeadTo = func(broker.Destination) bool { return false }
+		},
+		"to an address": func(s *registryScene) {
+			s.object = strings.Replace(s.object, bucketHost, "127.0.0.1", 1)
+		},
 		"past the gate": func(s *registryScene) {
 			s.plan.Gate = func(name string, _ netip.Addr) error {
 				return map[string]error{bucketHost: errors.New("denied")}[name]

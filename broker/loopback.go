@@ -36,6 +36,8 @@ type lookout struct {
 const (
 	firstPoll, rarestPoll = 5 * time.Millisecond, time.Second
 	maxClosedPorts        = 1024
+	// maxWaitingKnocks is more than a socket holds. It keeps a flood from holding up the session's end.
+	maxWaitingKnocks = 4096
 )
 
 // A Socket holds the arguments of [Namespace.Socket].
@@ -89,7 +91,7 @@ func (l *lookout) hear(ear uintptr) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var packet [redirect.KnockSize]byte
-	for {
+	for range maxWaitingKnocks {
 		n, from, err := unix.Recvfrom(int(ear), packet[:], 0)
 		if err != nil {
 			return

@@ -25,7 +25,8 @@ func TestAMadeUpAddressIsOfItsNamesKind(t *testing.T) {
 		"wiki.example.test": addresses.Private, "db": addresses.Private, "git.corp.internal": addresses.Private,
 	} {
 		address := madeUpFor(t, network, name, "*", "192.168.0.0/16")
-		if addresses.Classify(address).Name != want || address.IsPrivate() != (want != "") || !address.IsGlobalUnicast() {
+		class := addresses.Classify(address).Name
+		if class != want || address.IsPrivate() != (want != "") || !address.IsGlobalUnicast() {
 			t.Errorf("%s is %s", name, address)
 		}
 	}

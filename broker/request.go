@@ -53,7 +53,10 @@ func (b *Broker) serveRequest(w http.ResponseWriter, r *http.Request) {
 		}
 	}()
 	x := &exchange{broker: b, link: l, w: w, in: r}
-	x.target = &url.URL{Scheme: "http", Path: cmp.Or(r.URL.Path, "/"), RawPath: r.URL.RawPath, RawQuery: r.URL.RawQuery, ForceQuery: r.URL.ForceQuery}
+	x.target = &url.URL{
+		Scheme: "http", Path: cmp.Or(r.URL.Path, "/"), RawPath: escapeStrays(r.URL.RawPath),
+		RawQuery: r.URL.RawQuery, ForceQuery: r.URL.ForceQuery,
+	}
 	if r.TLS != nil {
 		x.target.Scheme = "https"
 	}
@@ -74,6 +77,20 @@ func (b *Broker) serveRequest(w http.ResponseWriter, r *http.Request) {
 	}
 	defer x.conclude()
 	x.forward()
+}
+
+// escapeStrays escapes the bytes that a path may not hold as they are. For one such byte the library
+// would spell the whole path afresh, and so turn %2F into a slash, and %2B into a plus.
+func escapeStrays(path string) string {
+	var escaped strings.Builder
+	for _, c := range []byte(path) {
+		if c <= ' ' || c > '~' || strings.IndexByte("\"#<>\\^`{|}", c) >= 0 {
+			fmt.Fprintf(&escaped, "%%%02X", c)
+		} else {
+			escaped.WriteByte(c)
+		}
+	}
+	return escaped.String()
 }
 
 // admit judges the request, and has it recorded.

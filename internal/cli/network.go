@@ -119,7 +119,8 @@ func (s *summary) networkHint() []string {
 	// curl words a missing route as it does a closed port. With a broker, the address may be a granted one.
 	if noRoute || s.reply.Traffic == nil && strings.Contains(output, "failed to connect to") {
 		if target := addressIn(output + "\n" + strings.Join(s.argv, " ")); target != "" {
-			return []string{"the tool seems to want " + target + " (to allow it: --allow-host " + printable.Word(target) + ")"}
+			flag := "--allow-host " + printable.Word(target)
+			return []string{"the tool seems to want " + target + " (to allow it: " + flag + ")"}
 		}
 	}
 	if !noRoute {

@@ -16,7 +16,7 @@ import (
 const bundleDir = "/.chio/trust/"
 
 var (
-	// systemBundles are where distributions keep their certificates. Go's library, and so the broker, looks in the same.
+	// systemBundles are where distributions keep their certificates. The broker finds them there too.
 	systemBundles = []string{
 		"/etc/ssl/certs/ca-certificates.crt",                // Debian, Arch, Alpine, NixOS
 		"/etc/pki/tls/certs/ca-bundle.crt",                  // RHEL, older Fedora

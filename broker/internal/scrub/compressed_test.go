@@ -107,8 +107,8 @@ func TestASecretNeverPassesCompressed(t *testing.T) {
 		for i := range 8 {
 			before, cut := noise(byte(i), i%2*(lookAhead+200_000)+random.IntN(70_000)), random.IntN(len(echoed))
 			stored := compressed(compress, before+echoed[:cut], echoed[cut:]+"after")
-			dribble := len(stored) - 100
-			source := io.MultiReader(bytes.NewReader(stored[:dribble]), iotest.OneByteReader(bytes.NewReader(stored[dribble:])))
+			start, end := stored[:len(stored)-100], stored[len(stored)-100:]
+			source := io.MultiReader(bytes.NewReader(start), iotest.OneByteReader(bytes.NewReader(end)))
 			body, decoded, err := screenAll(t, codings, source)
 			if decoded && string(body) == before+echoed+"after" && i%2 == 0 {
 				continue
