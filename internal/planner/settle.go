@@ -106,7 +106,9 @@ func (p *planner) settleNetwork(d *Draft) (err error) {
 	}
 	p.settleTrust(d)
 	if offers := p.setting.Offers; offers != nil {
-		p.Broker.MayLeadTo = func(to broker.Destination) bool { return offers(broker.Rule{Host: to.Host, Port: to.Port}) }
+		p.Broker.MayLeadTo = func(to broker.Destination) bool {
+			return offers(broker.Rule{Host: to.Host, Port: to.Port})
+		}
 	}
 	return p.Broker.Validate()
 }

@@ -38,7 +38,8 @@ func (p *planner) settleTrust(d *Draft) {
 	for _, path := range p.Trust.Sources {
 		actual := hostpath.Resolve(path)
 		if anyHolds(p.paths(cage.Root), actual) && !cage.InSystem(actual, cage.Read) {
-			p.Plan.Rules = append(p.Plan.Rules, cage.Rule{Glob: cage.Literal(actual), Effect: cage.Protect, Origin: trustOrigin})
+			rule := cage.Rule{Glob: cage.Literal(actual), Effect: cage.Protect, Origin: trustOrigin}
+			p.Plan.Rules = append(p.Plan.Rules, rule)
 		}
 	}
 }
