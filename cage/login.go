@@ -23,8 +23,6 @@ type Login struct {
 	// Files are relative to HOME. If a file has names, it is a JSON object, of which only those
 	// members are shared, or all but those if each begins with !. "a.b" is a member within another.
 	Files map[string][]string `json:"files,omitempty"`
-	// OneWay keeps what the session's tools write from the other HOMEs.
-	OneWay bool `json:"one_way,omitempty"`
 }
 
 const maxLoginFiles = 16
@@ -66,7 +64,7 @@ func (st *storage) openLogin(home *Home) error {
 	}
 	st.login = &homes.Exchange{
 		Project: project.fd, Named: named.fd, Records: records.fd,
-		Name: filepath.Base(home.Storage), Files: map[string]homes.Members{}, OneWay: home.Login.OneWay,
+		Name: filepath.Base(home.Storage), Files: map[string]homes.Members{},
 	}
 	for path, members := range home.Login.Files {
 		st.login.Files[path] = members

@@ -207,7 +207,8 @@ func TestTheClipboardIsOutOfReach(t *testing.T) {
 			"$R sh -c 'cat sequences >/dev/tty' >log 2>&1", "$R dd status=none bs=1 if=sequences",
 		} {
 			text := c.shown(line)
-			if !strings.Contains(text, link) || strings.Contains(text, query) == caged || strings.Contains(text, write) == caged {
+			if !strings.Contains(text, link) || strings.Contains(text, query) == caged ||
+				strings.Contains(text, write) == caged {
 				d.Errorf("%s shows %q", line, text)
 			}
 		}
@@ -215,10 +216,12 @@ func TestTheClipboardIsOutOfReach(t *testing.T) {
 		if !caged {
 			return
 		}
-		c.press("$R cat sequences\n", "reading the clipboard, which no flag allows", "writing the clipboard (to allow it: --clipboard)")
+		c.press("$R cat sequences\n", "reading the clipboard, which no flag allows",
+			"writing the clipboard (to allow it: --clipboard)")
 		testhost.Write(d, d.root+"/copying.yaml", "clipboard: true\n")
 		for _, grant := range []string{"--clipboard", "--profile ./copying.yaml"} {
-			if text := c.shown("${R%--} " + grant + " cat sequences"); strings.Contains(text, query) || !strings.Contains(text, write) {
+			text := c.shown("${R%--} " + grant + " cat sequences")
+			if strings.Contains(text, query) || !strings.Contains(text, write) {
 				d.Errorf("%s shows %q", grant, text)
 			}
 		}
@@ -241,7 +244,8 @@ func TestTheClipboardsContentDoesNotReachATool(t *testing.T) {
 		c.script(`stty -echo; printf '\033]52;c;?\007'; head -n1 >answer`)
 		c.press("$R sh tool | cat\n", "\x1b]52;c;?\a")
 		c.press("\x1b]52;c;c2VjcmV0\atyped\n", prompt)
-		if answer := d.output("cat", "answer"); strings.Contains(answer, "c2VjcmV0") != (run == nil) || !strings.Contains(answer, "typed") {
+		answer := d.output("cat", "answer")
+		if strings.Contains(answer, "c2VjcmV0") != (run == nil) || !strings.Contains(answer, "typed") {
 			d.Errorf("the tool read %q", answer)
 		}
 	})

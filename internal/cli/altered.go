@@ -27,8 +27,10 @@ func alteredOutput(j *node.Judgement) error {
 	if len(streams) == 0 {
 		return nil
 	}
-	err := fmt.Errorf("the policy altered the output on %s, by replacing secrets: %s", joined(streams), joined(j.Sanitized))
-	return advice.With(err, advice.Denied, "have the tool write the file itself, as in: chio run -- sh -c 'COMMAND >FILE'")
+	err := fmt.Errorf("the policy altered the output on %s, by replacing secrets: %s",
+		joined(streams), joined(j.Sanitized))
+	return advice.With(err, advice.Denied,
+		"have the tool write the file itself, as in: chio run -- sh -c 'COMMAND >FILE'")
 }
 
 func streamName(fd int) string {

@@ -34,7 +34,8 @@ of those gets the files too, as does each that is made later.`,
 		RunE: func(_ *cobra.Command, args []string) error { return shelved.fill(args[0], args[1:], as) },
 	}
 	fill.Flags().StringVar(&as, "as", "", "copy the one PATH to this `PLACE`, relative to the HOME")
-	return group("home", "List, fill and remove the HOMEs that --home keeps", shelved.listCommand(), fill, shelved.removeCommand())
+	return group("home", "List, fill and remove the HOMEs that --home keeps",
+		shelved.listCommand(), fill, shelved.removeCommand())
 }
 
 func cacheCommand(g *globals) *cobra.Command {
@@ -160,7 +161,8 @@ func (s shelf) fill(name string, sources []string, as string) error {
 		if err != nil {
 			return err
 		}
-		if state, _, _ := hostpath.Trace(filepath.Dir(dir)); hostpath.Within(state, actual) || hostpath.Within(actual, state) {
+		state := hostpath.Resolve(filepath.Dir(dir))
+		if hostpath.Within(state, actual) || hostpath.Within(actual, state) {
 			return advice.Fix(fmt.Errorf("%s overlaps chio's state directory", source), "name the files that you need from it one by one")
 		}
 		sources[i] = actual

@@ -121,7 +121,8 @@ func (s *summary) killed() []string {
 	if killed.Count > len(killed.Names) {
 		names += " and others"
 	}
-	return []string{fmt.Sprintf("killed %s that outlived the command: %s (to let one finish: have the command wait for it)",
+	return []string{fmt.Sprintf("killed %s that outlived the command: %s "+
+		"(to let one finish: have the command wait for it)",
 		plural(killed.Count, "process", "processes"), names)}
 }
 

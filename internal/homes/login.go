@@ -24,8 +24,6 @@ type Exchange struct {
 	// Name is that of the project's HOME.
 	Name  string
 	Files map[string]Members
-	// OneWay keeps the project's changes from the named HOME.
-	OneWay bool
 
 	mu    sync.Mutex
 	pairs []*pair
@@ -57,7 +55,8 @@ func (e *Exchange) Start() error {
 	for path, members := range e.Files {
 		path = filepath.Clean(path)
 		e.pairs = append(e.pairs, &pair{
-			own: loginFile{home: e.Project, path: path, members: members}, named: loginFile{home: e.Named, path: path, members: members},
+			own:   loginFile{home: e.Project, path: path, members: members},
+			named: loginFile{home: e.Named, path: path, members: members},
 		})
 	}
 	e.pending = true
@@ -130,9 +129,6 @@ func (e *Exchange) reconcile(p *pair, r record, moment Moment) {
 		return
 	}
 	from, to := p.direction(r[p.own.path], moment)
-	if to == &p.named && e.OneWay {
-		return
-	}
 	e.pending = true
 	if from == nil || moment == During && time.Since(from.modified).Abs() < settlingTime {
 		return

@@ -51,7 +51,8 @@ func (f family) open(name string) int {
 // begin starts a call in a project.
 func (f family) begin(project string) *Exchange {
 	e := &Exchange{
-		Project: f.open(project), Named: f.open("named"), Records: f.open("records"), Name: project, Files: map[string]Members{"login": nil},
+		Project: f.open(project), Named: f.open("named"), Records: f.open("records"), Name: project,
+		Files: map[string]Members{"login": nil},
 	}
 	testhost.Must(f, e.Start())
 	e.Run(Before)
@@ -111,15 +112,4 @@ func TestALinkIsNoLogin(t *testing.T) {
 	testhost.Must(t, os.Symlink(testhost.Write(t, f.dir+"/a/history", "private"), f.dir+"/a/login"))
 	e.Run(After)
 	f.expect("named", "")
-}
-
-func TestOneWay(t *testing.T) {
-	f := family{t, t.TempDir()}
-	f.save("named", "token")
-	e := f.begin("a")
-	e.OneWay = true
-	f.expect("a", "token")
-	f.save("a", "labelled")
-	e.Run(After)
-	f.expect("named", "token")
 }

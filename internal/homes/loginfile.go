@@ -107,7 +107,8 @@ func readFile(home int, path string) ([]byte, error) {
 // writeFile replaces a file at once, or removes it if the content is nil.
 func writeFile(home int, path string, content []byte) error {
 	above, name := filepath.Split(path)
-	dir, err := hostpath.OpenBeneath(home, above, func(dir int, name string, _ bool) error { return unix.Mkdirat(dir, name, 0o700) })
+	makeDir := func(dir int, name string, _ bool) error { return unix.Mkdirat(dir, name, 0o700) }
+	dir, err := hostpath.OpenBeneath(home, above, makeDir)
 	if err != nil {
 		return err
 	}

@@ -31,7 +31,8 @@ func (p *planner) addAccount(ctx context.Context) {
 	groups, _ := os.ReadFile("/etc/group")
 	gids, _ := os.Getgroups()
 	gids = slices.Compact(slices.Sorted(slices.Values(append(gids, os.Getegid()))))
-	for _, entry := range getent(ctx, "group", slices.DeleteFunc(gids, func(gid int) bool { return hasEntry(string(groups), gid) })) {
+	gids = slices.DeleteFunc(gids, func(gid int) bool { return hasEntry(string(groups), gid) })
+	for _, entry := range getent(ctx, "group", gids) {
 		// The members come last, and can be thousands.
 		account.Groups = append(account.Groups, entry[:strings.LastIndexByte(entry, ':')+1])
 	}

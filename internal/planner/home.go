@@ -25,7 +25,8 @@ func CheckName(name string) error {
 }
 
 func isPlain(name string) bool {
-	return name != "" && len(name) <= maxNameSize && name[0] != '.' && name[0] != '-' && !strings.ContainsFunc(name, isOdd)
+	return name != "" && len(name) <= maxNameSize && name[0] != '.' && name[0] != '-' &&
+		!strings.ContainsFunc(name, isOdd)
 }
 
 func isOdd(r rune) bool {

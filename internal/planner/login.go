@@ -39,9 +39,10 @@ func (p *planner) separateProject() error {
 	home.Login = &cage.Login{Storage: home.Storage, Records: homes.Records(dir, name), Files: p.login}
 	p.HomeName = name + homes.Separator + p.projectHomeName()
 	home.Storage = filepath.Join(dir, p.HomeName)
-	if _, err := os.Lstat(home.Storage); err != nil && p.holdsMoreThanLogin(home.Login.Storage, homes.Filled(dir, name)) {
-		p.Notes = append(p.Notes, fmt.Sprintf("this project has a new HOME, which shares only the login with the HOME %s "+
-			"(to use all that is in that one: --home %[1]s)", name))
+	_, err := os.Lstat(home.Storage)
+	if err != nil && p.holdsMoreThanLogin(home.Login.Storage, homes.Filled(dir, name)) {
+		p.Notes = append(p.Notes, fmt.Sprintf("this project has a new HOME, which shares only the login "+
+			"with the HOME %s (to use all that is in that one: --home %[1]s)", name))
 	}
 	return nil
 }

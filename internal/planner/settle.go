@@ -38,8 +38,7 @@ func Settle(d *Draft, setting *Setting) (Launch, error) {
 	plan := &p.Plan
 	if login := plan.Home.Login; login != nil && p.Flow != nil {
 		// A copy of the login would not carry the label of the session that wrote it.
-		plan.Home.Login = new(*login)
-		plan.Home.Login.OneWay = true
+		plan.Home.Login = &cage.Login{Storage: login.Storage, Records: login.Records}
 	}
 	plan.Grants, plan.Rules, plan.Sealed = slices.Clone(plan.Grants), slices.Clone(plan.Rules), slices.Concat(plan.Sealed, setting.Settings.Sealed())
 	plan.Home.Caches, plan.Home.Files, plan.LocalRanges = slices.Clone(plan.Home.Caches), maps.Clone(d.HomeFiles), nil

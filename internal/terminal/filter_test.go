@@ -31,10 +31,14 @@ func throughTmux(sequence string) string {
 
 var everyday = []string{
 	"plain\ttext\r\n\a\b", "“Ý” ✳ 😝 £ °", "caf\xe9 in Latin-1",
-	"\x1b[1;38:2::255:0:0m", "\x1b[?1049h\x1b[H\x1b[2J", "\x1b[6n", "\x1b[c", "\x1b[>q", "\x1b[?2026$p", "\x1b[>1u", "\x1b[2 q",
-	"\x1b[14t", "\x1b[22;0;0t", "\x1b[23;0;0t", "\x1b7\x1b8\x1bM\x1b=\x1b(0\x1b(B\x1b%G", "\x1bkname\x1b\\", "\u009b31m",
-	"\x1b]0;✳ title\a", "\x1b]8;;https://example.test/?a=1\x1b\\link\x1b]8;;\x1b\\", "\x1b]11;?\x1b\\", "\x1b]4;1;?\a", "\x1b]112\a",
-	"\x1b]133;A\a", "\x1b]9;done\a", "\x1b]9;4;1;50\a", "\x1b]777;notify;a;b\a", "\x1b]1337;File=size=3;inline=1:YWJj\a",
+	"\x1b[1;38:2::255:0:0m", "\x1b[?1049h\x1b[H\x1b[2J", "\x1b[6n", "\x1b[c", "\x1b[>q", "\x1b[?2026$p",
+	"\x1b[>1u", "\x1b[2 q",
+	"\x1b[14t", "\x1b[22;0;0t", "\x1b[23;0;0t", "\x1b7\x1b8\x1bM\x1b=\x1b(0\x1b(B\x1b%G",
+	"\x1bkname\x1b\\", "\u009b31m",
+	"\x1b]0;✳ title\a", "\x1b]8;;https://example.test/?a=1\x1b\\link\x1b]8;;\x1b\\",
+	"\x1b]11;?\x1b\\", "\x1b]4;1;?\a", "\x1b]112\a",
+	"\x1b]133;A\a", "\x1b]9;done\a", "\x1b]9;4;1;50\a", "\x1b]777;notify;a;b\a",
+	"\x1b]1337;File=size=3;inline=1:YWJj\a",
 	"\x1bP$qm\x1b\\", "\x1bP+q544e;5463\x1b\\", "\x1bP0;1q#0~~\n-\x1b\\", "\x1b_Ga=T,f=100,t=d;YWJj\x1b\\",
 	throughTmux("\x1b]9;done\a"), throughTmux(throughTmux("\x1b_Ga=q;YWJj\x1b\\")),
 }
@@ -46,7 +50,8 @@ var hostile = map[string]Kind{
 	throughTmux("\x1b]52;c;?\a"): ClipboardRead, throughTmux(throughTmux("\x1b]52;c;?\x1b\\")): ClipboardRead,
 	throughTmux("\x1b]52;c;"): ClipboardWrite, throughTmux("\x1b"): Unknown,
 	"\x1b]5522;type=read;dGV4dA==\x1b\\": ClipboardRead, "\x1b]5522;type=write:type=read\x1b\\": ClipboardRead,
-	"\x1b]52;c;YWJj\a": ClipboardWrite, "\x1b]5522;type=write\x1b\\": ClipboardWrite, "\x1b]1337;Copy=:YWJj\a": ClipboardWrite,
+	"\x1b]52;c;YWJj\a": ClipboardWrite, "\x1b]5522;type=write\x1b\\": ClipboardWrite,
+	"\x1b]1337;Copy=:YWJj\a":     ClipboardWrite,
 	"\x1b]5113;ac=receive\x1b\\": FileAccess, "\x1b]1337;File=name=YQ==:YWJj\a": FileAccess, "\x1b[5i": FileAccess,
 	"\x1b]1337;File=inline=1;inline=0:YWJj\a": FileAccess, "\x1b_Ga=T,t=t;L3RtcC9h\x1b\\": FileAccess,
 	"\x1bP@kitty-cmd{}\x1b\\": RemoteControl, "\x1bP1000p\x1b\\": RemoteControl, "\x1b]9;7;calc\a": RemoteControl,
@@ -78,7 +83,9 @@ func TestHostileSequencesAreDropped(t *testing.T) {
 }
 
 func TestTheGrantAllowsWritingTheClipboard(t *testing.T) {
-	for _, text := range []string{"\x1b]52;c;YWJj\r\nYWJj\a", throughTmux("\x1b]52;c;YWJj\a"), "\x1b]1337;Copy=:YWJj\a"} {
+	for _, text := range []string{
+		"\x1b]52;c;YWJj\r\nYWJj\a", throughTmux("\x1b]52;c;YWJj\a"), "\x1b]1337;Copy=:YWJj\a",
+	} {
 		if got, dropped := filtered(text, true, atOnce); got != text || dropped != nil {
 			t.Errorf("%q became %q, without %q", text, got, dropped)
 		}
@@ -102,7 +109,8 @@ func TestBrokenSequences(t *testing.T) {
 }
 
 // clipboardQuery is an oracle that shares no code with the filter, and skips controls where terminals do.
-var clipboardQuery = regexp.MustCompile(`(\x1b[\x00-\x17\x19\x1c-\x1f\x7f]*\]|\x{9d})[\x00-\x06\x08-\x17]*0*52;[^\x07\x1b\x18\x1a\x{9c}\x{fffd}]*\?`)
+var clipboardQuery = regexp.MustCompile(`(\x1b[\x00-\x17\x19\x1c-\x1f\x7f]*\]|\x{9d})` +
+	`[\x00-\x06\x08-\x17]*0*52;[^\x07\x1b\x18\x1a\x{9c}\x{fffd}]*\?`)
 
 // checkProperties holds for any bytes.
 func checkProperties(t *testing.T, text string, clipboard bool, next func() int) {
@@ -122,8 +130,10 @@ func checkProperties(t *testing.T, text string, clipboard bool, next func() int)
 
 func TestFilterProperties(t *testing.T) {
 	pieces := []string{
-		"\x1b", "\x1b", "]", "[", "P", "_", "\\", "\x1b]", "\x1bPtmux;", "\x1b\x1b", "\x1b\\", "52;c;", "?", "0;", "21", "t", "m", "q",
-		"\a", "\n", "\x00", "\x18", "\x7f", "\xc2", "\x9d", "\x9c", "\x9b", "\x90", "\xe2", "\xe0", "\x80", "é", "\x1b]52;c;?\a",
+		"\x1b", "\x1b", "]", "[", "P", "_", "\\", "\x1b]", "\x1bPtmux;", "\x1b\x1b", "\x1b\\", "52;c;",
+		"?", "0;", "21", "t", "m", "q",
+		"\a", "\n", "\x00", "\x18", "\x7f", "\xc2", "\x9d", "\x9c", "\x9b", "\x90", "\xe2",
+		"\xe0", "\x80", "é", "\x1b]52;c;?\a",
 	}
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 50_000 {
@@ -146,7 +156,8 @@ func FuzzFilter(f *testing.F) {
 }
 
 func TestClipboardRepliesAreEmptied(t *testing.T) {
-	const typed = "a\x1b\x1b[A\x1b]11;rgb:0/0/0\a\x1b]52;c;c2VjcmV0\x1b\\b\x1b]5522;type=read;c2VjcmV0\aé\x1b]52;x\x03\u009d52;x\r"
+	const typed = "a\x1b\x1b[A\x1b]11;rgb:0/0/0\a\x1b]52;c;c2VjcmV0\x1b\\b" +
+		"\x1b]5522;type=read;c2VjcmV0\aé\x1b]52;x\x03\u009d52;x\r"
 	const want = "a\x1b\x1b[A\x1b]11;rgb:0/0/0\a\x1b]52;\x1b\\b\x1b]5522;\aé\x1b]52;\x03\u009d52;\r"
 	for size := 1; size <= len(typed); size++ {
 		var c replyCensor

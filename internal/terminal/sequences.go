@@ -71,7 +71,8 @@ func (p *parser) judge() Kind {
 		kind = harmless
 	}
 	// Terminals differ in whether a control character in a string is skipped, or ends it.
-	if kind == harmless && strings.ContainsFunc(body, func(r rune) bool { return r < ' ' && !strings.ContainsRune("\t\r\n", r) }) {
+	isControl := func(r rune) bool { return r < ' ' && !strings.ContainsRune("\t\r\n", r) }
+	if kind == harmless && strings.ContainsFunc(body, isControl) {
 		return Unknown
 	}
 	return kind
@@ -112,8 +113,9 @@ func judgeControl(body []byte) Kind {
 // harmlessCommands are the OSC numbers of titles, colours, the directory, hyperlinks, the
 // pointer, text sizes, notifications and the marks that shells put around prompts.
 var harmlessCommands = []string{
-	"0", "1", "2", "4", "5", "7", "8", "10", "11", "12", "13", "14", "15", "16", "17", "18", "19", "22", "66", "99",
-	"104", "105", "110", "111", "112", "113", "114", "115", "116", "117", "118", "119", "133", "633", "3008",
+	"0", "1", "2", "4", "5", "7", "8", "10", "11", "12", "13", "14", "15", "16", "17", "18", "19",
+	"22", "66", "99", "104", "105", "110", "111", "112", "113", "114", "115", "116", "117",
+	"118", "119", "133", "633", "3008",
 }
 
 // judgeCommand is for an OSC string.
@@ -166,7 +168,8 @@ func judgeITerm(command string) Kind {
 		return ClipboardWrite
 	case "ReportVariable":
 		return ScreenRead
-	case "FilePart", "FileEnd", "SetMark", "CursorShape", "CurrentDir", "ReportCellSize", "Capabilities", "ClearScrollback":
+	case "FilePart", "FileEnd", "SetMark", "CursorShape", "CurrentDir", "ReportCellSize", "Capabilities",
+		"ClearScrollback":
 		return harmless
 	}
 	return RemoteControl

@@ -80,6 +80,11 @@ func immediate(register uint32, value []byte) []byte {
 	return expression("immediate", number(unix.NFTA_IMMEDIATE_DREG, register), value)
 }
 
+func hasProtocol(protocol byte) []byte {
+	key := number(unix.NFTA_META_KEY, unix.NFT_META_L4PROTO)
+	return append(expression("meta", number(unix.NFTA_META_DREG, unix.NFT_REG_1), key), equals([]byte{protocol})...)
+}
+
 func verdict(code uint32) []byte {
 	return immediate(unix.NFT_REG_VERDICT,
 		nested(unix.NFTA_IMMEDIATE_DATA, nested(unix.NFTA_DATA_VERDICT, number(unix.NFTA_VERDICT_CODE, code))))
@@ -93,8 +98,7 @@ func dropPings(family byte) []byte {
 		protocol, offset, loopback = unix.IPPROTO_ICMPV6, 24, net.IPv6loopback
 	}
 	return slices.Concat(
-		expression("meta", number(unix.NFTA_META_DREG, unix.NFT_REG_1), number(unix.NFTA_META_KEY, unix.NFT_META_L4PROTO)),
-		equals([]byte{protocol}),
+		hasProtocol(protocol),
 		load(unix.NFT_PAYLOAD_NETWORK_HEADER, offset, uint32(len(loopback))),
 		expression("cmp", number(unix.NFTA_CMP_SREG, unix.NFT_REG_1), number(unix.NFTA_CMP_OP, unix.NFT_CMP_NEQ),
 			data(unix.NFTA_CMP_DATA, loopback)),
@@ -108,8 +112,7 @@ func (r Rule) match() []byte {
 		size, offset = net.IPv6len, 24
 	}
 	steps := slices.Concat(
-		expression("meta", number(unix.NFTA_META_DREG, unix.NFT_REG_1), number(unix.NFTA_META_KEY, unix.NFT_META_L4PROTO)),
-		equals([]byte{unix.IPPROTO_TCP}),
+		hasProtocol(unix.IPPROTO_TCP),
 		load(unix.NFT_PAYLOAD_NETWORK_HEADER, offset, size),
 		expression("bitwise", number(unix.NFTA_BITWISE_SREG, unix.NFT_REG_1), number(unix.NFTA_BITWISE_DREG, unix.NFT_REG_1), number(unix.NFTA_BITWISE_LEN, size),
 			data(unix.NFTA_BITWISE_MASK, net.CIDRMask(r.Range.Bits(), address.BitLen())), data(unix.NFTA_BITWISE_XOR, make([]byte, size))),

@@ -23,7 +23,8 @@ func programs() map[string][]stage {
 	noTracing := each(tracing, reported)
 	return map[string][]stage{
 		"default": {
-			{leakChecking(), goOn}, {slices.Concat(always(), noTracing, ordinarySockets), goOn}, only(essential + convenient),
+			{leakChecking(), goOn}, {slices.Concat(always(), noTracing, ordinarySockets), goOn},
+			only(essential + convenient),
 		},
 		"debug":           {{slices.Concat(always(), ordinarySockets), goOn}, only(essential + convenient + tracing)},
 		"strict":          {{slices.Concat(always(), noTracing, sockets(unix.AF_UNIX)), goOn}, only(essential)},
@@ -53,8 +54,10 @@ func creations() []rule {
 // threads and reads their registers. The same check of the kernel's already lets a tool read
 // /proc/PID/mem, and these requests can change neither memory nor registers.
 func leakChecking() (rules []rule) {
-	for _, request := range []uint64{unix.PTRACE_ATTACH, unix.PTRACE_GETREGS, unix.PTRACE_GETREGSET, unix.PTRACE_DETACH} {
-		rules = append(rules, rule{"ptrace", seccomp.ActAllow, []seccomp.ScmpCondition{compare(0, seccomp.CompareEqual, request)}})
+	requests := []uint64{unix.PTRACE_ATTACH, unix.PTRACE_GETREGS, unix.PTRACE_GETREGSET, unix.PTRACE_DETACH}
+	for _, request := range requests {
+		when := []seccomp.ScmpCondition{compare(0, seccomp.CompareEqual, request)}
+		rules = append(rules, rule{"ptrace", seccomp.ActAllow, when})
 	}
 	return rules
 }
@@ -67,7 +70,8 @@ func chownsToRoot() (rules []rule) {
 		uid  uint // the argument, which the group follows
 	}{{"chown", 1}, {"fchown", 1}, {"lchown", 1}, {"fchownat", 2}} {
 		for _, ids := range [][2]uint64{{0, 0}, {0, unchanged}, {unchanged, 0}, {unchanged, unchanged}} {
-			rules = append(rules, rule{call.name, seccomp.ActAllow, []seccomp.ScmpCondition{is(call.uid, ids[0]), is(call.uid+1, ids[1])}})
+			when := []seccomp.ScmpCondition{is(call.uid, ids[0]), is(call.uid+1, ids[1])}
+			rules = append(rules, rule{call.name, seccomp.ActAllow, when})
 		}
 	}
 	return rules
