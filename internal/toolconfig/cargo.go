@@ -30,7 +30,7 @@ var cargoRoles = []struct {
 	{"CARGO_HOME", roleScratch}, {"CARGO_HTTP_PROXY", roleLeftOut}, {"CARGO_MAKEFLAGS", roleLeftOut},
 	{"_CREDENTIAL_PROVIDER", roleCargoProvider}, {"_CREDENTIAL_PROVIDERS", roleCargoProvider},
 	{"_TARGET_DIR", roleOutput}, {"_BUILD_DIR", roleOutput}, {"_INSTALL_ROOT", roleOutput}, {"CARGO_PATHS", roleOutput},
-	{"_CAINFO", roleInput}, {"_DIRECTORY", roleInput}, {"_LOCAL_REGISTRY", roleInput}, {"_INDEX", roleInput},
+	{"_CAINFO", roleAuthority}, {"_DIRECTORY", roleInput}, {"_LOCAL_REGISTRY", roleInput}, {"_INDEX", roleInput},
 	{"RUSTC", roleFlags}, {"RUSTDOC", roleFlags}, {"_WRAPPER", roleFlags}, {"_LINKER", roleFlags},
 	{"_RUNNER", roleFlags}, {"FLAGS", roleFlags}, {"RUST_TARGET_PATH", roleSearchPath},
 }

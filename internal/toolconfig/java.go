@@ -5,10 +5,8 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 )
 
 var javaRoles = map[string]role{
@@ -17,9 +15,7 @@ var javaRoles = map[string]role{
 }
 
 // javaProperty matches an option that sets a property. Its groups are the name, and the value with any quotes.
-var javaProperty = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`-[DP]([\w.-]+)=("[^"]*"|'[^']*'|[^\s"']*)`)
-})
+var javaProperty = lazyRegexp(`-[DP]([\w.-]+)=("[^"]*"|'[^']*'|[^\s"']*)`)
 
 func carryJava(_ context.Context, u *User, s *Settings) error {
 	s.adaptVariables(u, func(name string) (role, bool) {
@@ -59,7 +55,10 @@ func (a adapter) adaptJavaProperty(name, value string) (string, bool) {
 	case isJavaProxy(name):
 		return "", false
 	case strings.HasPrefix(name, "javax.net.ssl.trustStore"):
-		a.settings.Gaps = append(a.settings.Gaps, trustGap("PKIX path building failed", "javax.net.ssl.trustStore"))
+		a.settings.Gaps = append(a.settings.Gaps, Gap{
+			Sign:   "PKIX path building failed",
+			Advice: "javax.net.ssl.trustStore does not follow Java; name its certificates in chio's network.ca_file",
+		})
 		return "", false
 	case name == "user.home":
 		return a.user.inSessionHome(""), true

@@ -1,9 +1,6 @@
 package toolconfig
 
-import (
-	"slices"
-	"strings"
-)
+import "slices"
 
 // apportionLogins sees that each download gets the right login. A host's first login serves all of it, since
 // a registry often keeps its files under another path than its index. Any other serves its registry's path.
@@ -19,11 +16,11 @@ func apportionLogins(registries []Registry) []Registry {
 			continue
 		}
 		if registry.Login != (Login{}) && registry.Login != wide[first].Login {
-			registry.Uses = []Use{Downloads(strings.TrimSuffix(registry.URL.Path, "/") + "/**")}
+			registry.Uses = []Use{Downloads(globLiteral(basePath(registry.URL)) + "/**")}
 			narrow = append(narrow, registry)
 			// The first registry may lie beneath this one.
 			pinned := wide[first]
-			pinned.Uses = []Use{Downloads(strings.TrimSuffix(pinned.URL.Path, "/") + "/**")}
+			pinned.Uses = []Use{Downloads(globLiteral(basePath(pinned.URL)) + "/**")}
 			narrow = append([]Registry{pinned}, narrow...)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 // pipRoles are by the name of a flag.
 var pipRoles = map[string]role{
 	"cache-dir": roleScratch, "log": roleScratch, "log-file": roleScratch, "local-log": roleScratch,
-	"proxy": roleLeftOut, "cert": roleInput, "python": roleInput,
+	"proxy": roleLeftOut, "cert": roleAuthority, "python": roleInput,
 	"index-url": roleInputs, "extra-index-url": roleInputs, "find-links": roleInputs,
 	"constraint": roleRequirements, "build-constraint": roleRequirements, "requirement": roleRequirements,
 }
@@ -106,20 +106,12 @@ func (a adapter) cleanPipConf(path, text string) string {
 
 // explainPip adds the advice for a setting that cannot follow.
 func (s *Settings) explainPip(name string) {
-	switch name {
-	case "cert":
-		s.Gaps = append(s.Gaps, trustGap("CERTIFICATE_VERIFY_FAILED", "pip's cert"))
-	case "client-cert":
+	if name == "client-cert" {
 		s.Gaps = append(s.Gaps, Gap{
 			Sign:   "Could not find the TLS certificate file",
 			Advice: "pip's client-cert holds a private key, so it stays outside; download the packages there",
 		})
 	}
-}
-
-func trustGap(sign, setting string) Gap {
-	advice := "a cage has one list of certificates; name those of " + setting + " in chio's network.ca_file"
-	return Gap{Sign: sign, Advice: advice}
 }
 
 // showRequirements shows the cage a file of requirements or constraints, and those that it includes.

@@ -31,6 +31,8 @@ const (
 	roleSearchPath
 	// roleFlags holds a compiler's command or flags, some of which name inputs.
 	roleFlags
+	// roleAuthority names a file of certificates to trust. They join the session's bundle, which outranks the setting.
+	roleAuthority
 	// roleRequirements names files in the format of pip's requirements.
 	roleRequirements
 	// roleJavaOptions holds options of the Java runtime.
@@ -64,6 +66,10 @@ func (s *Settings) adaptVariables(u *User, roleOf func(name string) (role, bool)
 		if !wanted {
 			continue
 		}
+		// The session's bundle takes in the certificates that variables name, each for its own tool.
+		if role == roleAuthority {
+			role = rolePlain
+		}
 		if value, keep := s.variableAdapter(u).adapt(name, value, role); keep {
 			s.Env[name] = value
 		}
@@ -82,7 +88,7 @@ func (a adapter) adapt(name, value string, r role) (string, bool) {
 		return cargoTokenProvider, true
 	}
 	value = withoutSecrets(value)
-	if r == roleScratch || r == roleOutput || r == roleInput {
+	if r == roleScratch || r == roleOutput || r == roleInput || r == roleAuthority {
 		value = a.anchor(value)
 	}
 	switch r {
@@ -97,6 +103,10 @@ func (a adapter) adapt(name, value string, r role) (string, bool) {
 		a.allow(filepath.SplitList(value)...)
 	case roleFlags:
 		a.allow(pathsInFlags(value)...)
+	case roleAuthority:
+		if path := a.locate(value); a.trusted && path != "" && !a.user.InRoot(path) {
+			a.settings.Authorities = append(a.settings.Authorities, Authority{File: path})
+		}
 	case roleRequirements:
 		for path := range strings.FieldsSeq(value) {
 			a.showRequirements(a.locate(path), 0)

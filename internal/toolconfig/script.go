@@ -4,7 +4,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/chio-node/chio-node/internal/redact"
 )
@@ -12,11 +11,9 @@ import (
 var (
 	// assignment matches a name that is given a literal, in a shell, Groovy, Kotlin or TOML, or in a comment.
 	// Its groups are the name, and then the literal: in double quotes, in single quotes, or bare as in a shell.
-	assignment = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`([A-Za-z_][\w.-]*)(?:(?:["'][\])]?[ \t]*(?:[=:,]|\?:)|[ \t]*[=:(]?)[ \t]*` +
-			`(?:"((?:\\.|[^"\\\n])*)"|'([^'\n]*)')|=([^\s"';)]+))`)
-	})
-	longWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[\w-]{20,}`) })
+	assignment = lazyRegexp(`([A-Za-z_][\w.-]*)(?:(?:["'][\])]?[ \t]*(?:[=:,]|\?:)|[ \t]*[=:(]?)[ \t]*` +
+		`(?:"((?:\\.|[^"\\\n])*)"|'([^'\n]*)')|=([^\s"';)]+))`)
+	longWord = lazyRegexp(`[\w-]{20,}`)
 )
 
 // textWithoutSecrets withholds the secrets that can be known by their form alone.

@@ -21,7 +21,7 @@ func (s *Settings) showAt(u *User, path, text string) {
 	for _, home := range []string{u.home(""), hostpath.Resolve(u.home(""))} {
 		inHome, found := strings.CutPrefix(path, home+"/")
 		// A stand-in would leave an empty file behind in a HOME that persists.
-		if found && home != "" && !u.Shows(path) && (inHome[0] == '.' || !strings.Contains(inHome, "/")) {
+		if found && home != "" && !u.Shows(path) {
 			s.Files[inHome] = text
 			return
 		}
