@@ -183,7 +183,7 @@ func (st *storage) adopt(cache Cache, outer *Cache) error {
 	above, name := filepath.Split(hostpath.Below(cache.Path, outer.Path))
 	dir, err := hostpath.OpenBeneath(from.fd, above, nil)
 	if err != nil {
-		return nil //nolint:nilerr // There is nothing in that place.
+		return nil // there is nothing in that place
 	}
 	defer unix.Close(dir)
 	// The slash keeps a link from being moved. A failure means that there is no directory to move.
