@@ -333,9 +333,70 @@
         - {name: a mask shows the file, file: cage/internal/inside/view.go,
            from: "Clone(unix.AT_FDCWD, maskFile)",
            to: "Clone(f.content, \"\")"}
+    - id: secrets-on-path
+      surfaces: [cage]
+      boundary: The covers
+      closes: A secret in a directory on PATH cannot be read.
+      leaves: One that lies deep in a whole installation.
+      test: test TestResults/caged/path-secrets
+      in: test/testdata/results/path-secrets.txtar
+      mutants:
+        - {name: only the top is searched, file: cage/site.go,
+           from: " || inferred && h.Mixed",
+           to: ""}
+    - id: write-lost
+      surfaces: [cage]
+      boundary: The guard of new names
+      closes: A file cannot be made above a root, where it would end with the session.
+      leaves: Scratch, and hosts on which seccomp has no listener to give.
+      test: test TestResults/caged/writes
+      in: test/testdata/results/writes.txtar
+      mutants:
+        - {name: every name is taken, file: cage/writes.go,
+           from: "!exists && !s.scratch.takes(name)",
+           to: "false && !s.scratch.takes(name)"}
+    - id: moved-file-lost
+      surfaces: [cage]
+      boundary: The guard of new names
+      closes: What a tool moves from a root to scratch is kept on disk, less what is hidden.
+      leaves: A copy that is followed by a deletion.
+      test: test TestResults/caged/moves
+      in: test/testdata/results/moves.txtar
+      mutants:
+        - {name: nothing is kept, file: cage/moves.go,
+           from: "if !canMove {",
+           to: "if !canMove || true {"}
+        - {name: hidden files are kept too, file: cage/internal/keep/keep.go,
+           from: "if w.skipped[w.path] {",
+           to: "if false {"}
 
 - family: Credential misuse
   threats:
+    - id: secret-in-settings
+      surfaces: [cage]
+      boundary: The copy of the user's settings
+      closes: A token or password in git's configuration does not follow the tool.
+      leaves: A secret that has neither the name nor the form of one.
+      test: test TestSettings/caged/git
+      in: test/testdata/settings/git.txtar
+      mutants:
+        - {name: every setting follows, file: internal/toolconfig/gitconfig.go,
+           from: "case !isGitSecret(g):",
+           to: "case !isGitSecret(g) || true:"}
+    - id: key-misused
+      surfaces: [cage]
+      boundary: The signer of commits
+      closes: The user's key signs nothing but commits, and a repository's configuration runs nothing outside.
+      leaves: Any commit that the tool composes.
+      test: test TestSettings/caged/git-sign-ssh
+      in: test/testdata/settings/git-sign-ssh.txtar
+      mutants:
+        - {name: any text is signed, file: internal/gitsign/signer.go,
+           from: "case !commitForm().Match(asked.Text):",
+           to: "case !commitForm().Match(asked.Text) && false:"}
+        - {name: any file names the program, file: internal/gitsign/key.go,
+           from: "if !writable || ",
+           to: "if true || !writable || "}
     - id: credential-elsewhere
       surfaces: [broker]
       boundary: The credential's scope
