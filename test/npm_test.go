@@ -54,7 +54,8 @@ func npmVersion(host, registry, name string) string {
 		dir += "-files"
 	}
 	sum := sha512.Sum512(tarball)
-	return fmt.Sprintf(`{%s, "dist": {"tarball": "https://%s/npm/%s/%s/-/%s-1.0.0.tgz", "shasum": "%x", "integrity": %q}}`,
+	return fmt.Sprintf(`{%s, "dist": {"tarball": "https://%s/npm/%s/%s/-/%s-1.0.0.tgz",
+		"shasum": "%x", "integrity": %q}}`,
 		npmManifest(name), host, dir, name, path.Base(name), sha1.Sum(tarball), //nolint:gosec // As above.
 		"sha512-"+base64.StdEncoding.EncodeToString(sum[:]))
 }

@@ -117,7 +117,7 @@ func readGhHosts(u *User, s *Settings) (map[string]ghHost, error) {
 	}
 	var hosts map[string]ghHost
 	if yaml.Unmarshal([]byte(text), &hosts) != nil {
-		return nil, fmt.Errorf("%s is not YAML of the form that gh writes", path) // the parser's error could quote a token
+		return nil, fmt.Errorf("%s is not as gh writes it", path) // the parser's error could quote a token
 	}
 	if hosts == nil {
 		hosts = map[string]ghHost{}

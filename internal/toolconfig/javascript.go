@@ -1,9 +1,9 @@
 package toolconfig
 
 import (
+	"cmp"
 	"context"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -58,6 +58,8 @@ type jsSource struct {
 	foreign bool
 }
 
+func (from *jsSource) String() string { return cmp.Or(from.path, "your environment") }
+
 const offlineAdvice = "a package is not in the cache, and the tool is offline (to allow it: --profile npm-registry)"
 
 func carryJavaScript(_ context.Context, u *User, s *Settings) error {
@@ -87,14 +89,12 @@ func (j *javaScript) carryVariables() {
 		if tool == "" {
 			continue
 		}
-		from := &jsSource{tool: tool, expands: tool == toolNpm}
-		value, keep := j.u.Variables[name], true
+		value := j.u.Variables[name]
 		if tool == toolPnpm && strings.HasPrefix(value, "{") {
-			value, keep = j.editJSON(from, key, value)
-		} else {
-			value, keep = j.edit(from, npmKeys(key), value)
+			j.s.Env[name] = string(j.editJSON([]string{strings.ToLower(key)}, []byte(value)))
+			continue
 		}
-		if keep {
+		if value, keep := j.edit(&jsSource{tool: tool, expands: tool == toolNpm}, npmKeys(key), value); keep {
 			j.s.Env[name] = value
 		}
 	}
@@ -140,7 +140,9 @@ const invalidYAML = "\"chio could not parse the file that this one stands for\n"
 // editFile returns the cage's copy of a file. That of a file which cannot be
 // parsed cannot be either, so that only the tool which reads it fails.
 func (j *javaScript) editFile(from *jsSource, text string) string {
-	edited, err := from.edit(text, func(keys []string, value string) (string, bool) { return j.edit(from, keys, value) })
+	edited, err := from.edit(text, func(keys []string, value string) (string, bool) {
+		return j.edit(from, keys, value)
+	})
 	if err != nil {
 		j.gap("the settings in "+from.path+" cannot be read: "+err.Error(), filepath.Base(from.path))
 		return invalidYAML
@@ -203,30 +205,6 @@ func mayHideSecret(text string) bool {
 		}
 	}
 	return false
-}
-
-// isUsed reports whether a package manager is installed, has a directory, or is the one that the project names.
-func (j *javaScript) isUsed(tool jsTool, dir string) bool {
-	if _, err := os.Stat(dir); err == nil || j.u.program(string(tool)) != "" {
-		return true
-	}
-	manifest, _ := readFile(filepath.Join(j.u.Dir, "package.json"))
-	return strings.Contains(manifest, `"`+string(tool)+"@")
-}
-
-// showCache lays a cache of the project's over one of the host's, if there is one.
-func (j *javaScript) showCache(inHome, host string) {
-	if _, err := os.Stat(host); err == nil && filepath.IsAbs(host) && !j.isShared(host) && !j.u.InRoot(host) {
-		j.s.Caches[inHome] = host
-	}
-}
-
-// beneath returns the path of something in the directory that a variable names, or nothing if that is not set.
-func (j *javaScript) beneath(variable, path string) string {
-	if dir := j.u.Variables[variable]; filepath.IsAbs(dir) {
-		return filepath.Join(dir, path)
-	}
-	return ""
 }
 
 // gap gives some advice when a tool prints one of the signs.

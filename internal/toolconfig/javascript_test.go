@@ -71,6 +71,7 @@ func TestJavaScriptSecretsStayOutside(t *testing.T) {
 	} {
 		u := jsUser(t, map[string]string{c.file: c.text + "\n"},
 			"MY_TOKEN=SECRET1", "PLAIN=SECRET1", "MIRROR=https://user:SECRET1@a.test/", "COREPACK_NPM_PASSWORD=SECRET1",
+			`pnpm_config__auth={"https://a.test/": {"@": {"authToken": "SECRET1"}}}`, "PNPM_CONFIG__AUTH={SECRET1",
 			"npm_config_//a.test/:_authToken=SECRET1", "YARN_NPM_REGISTRY_SERVER=https://user:SECRET1@a.test/")
 		s := carriedJavaScript(t, u)
 		offline := fmt.Sprint(*s)
@@ -84,9 +85,11 @@ func TestJavaScriptSecretsStayOutside(t *testing.T) {
 func TestJavaScriptSettingsThatStay(t *testing.T) {
 	t.Parallel()
 	for file, text := range map[string]string{
-		".npmrc":                   "auth-type=web\n@token:registry=https://a.test/\ntag=${UNSET}\nmessage=\\${HOME}\nshell=zsh\n",
-		".yarnrc":                  "script-shell \"bash\"\nyarn-offline-mirror false\n--install.check-files true\n",
-		".yarnrc.yml":              "packageExtensions:\n    cookie@*:\n        dependencies:\n            token: \"1\"\n",
+		".npmrc": "auth-type=web\n@token:registry=https://a.test/\n" +
+			"tag=${UNSET}\nmessage=\\${HOME}\nshell=zsh\n",
+		".yarnrc": "script-shell \"bash\"\nyarn-offline-mirror false\n--install.check-files true\n",
+		".yarnrc.yml": "packageExtensions:\n    cookie@*:\n" +
+			"        dependencies:\n            token: \"1\"\n",
 		".config/pnpm/config.yaml": "overrides:\n    cookie: 1.0.0\n    key: 2.0.0\n",
 	} {
 		u := jsUser(t, map[string]string{file: text})
@@ -107,16 +110,19 @@ func TestJavaScriptRegistries(t *testing.T) {
 		want  []string
 	}{
 		{"no settings", nil, public},
-		{"a mirror shuts out the public ones", map[string]string{".npmrc": "registry=https://a.test\nregistry=https://b.test"},
+		{"a mirror shuts out the public ones",
+			map[string]string{".npmrc": "registry=https://a.test\nregistry=https://b.test"},
 			[]string{"https://b.test"}},
 		{"the files of projects grant nothing", map[string]string{
 			"work/app/.npmrc": "registry=https://a.test", "work/.yarnrc.yml": "npmRegistryServer: https://b.test",
 		}, public},
-		{"a token grants its host", map[string]string{".npmrc": "//a.test/:_authToken=token\n//b.test/:_authToken=${UNSET}"},
+		{"a token grants its host",
+			map[string]string{".npmrc": "//a.test/:_authToken=token\n//b.test/:_authToken=${UNSET}"},
 			append(public, "https://a.test/ token")},
 		{"Yarn's alias gets the public token", map[string]string{".npmrc": "//public.test/:_authToken=token"},
 			append(public, "https://public.test/ token", yarnRegistry+" token")},
-		{"a mirror's token stays with it", map[string]string{".npmrc": "_authToken=token", ".yarnrc": `registry "https://a.test"`},
+		{"a mirror's token stays with it",
+			map[string]string{".npmrc": "_authToken=token", ".yarnrc": `registry "https://a.test"`},
 			[]string{"https://public.test", yarnReleases, "https://a.test", "https://a.test token"}},
 	} {
 		files := map[string]string{"bin/corepack": "", "dist/lib/corepack.cjs": corepack}
@@ -129,7 +135,8 @@ func TestJavaScriptRegistries(t *testing.T) {
 		for _, registry := range registries {
 			got = append(got, strings.TrimSpace(registry.URL.String()+" "+registry.Login.Token))
 		}
-		if got = slices.Compact(slices.Sorted(slices.Values(got))); !slices.Equal(got, slices.Sorted(slices.Values(c.want))) {
+		got = slices.Compact(slices.Sorted(slices.Values(got)))
+		if !slices.Equal(got, slices.Sorted(slices.Values(c.want))) {
 			t.Errorf("%s: the registries are %q", c.name, got)
 		}
 	}

@@ -145,8 +145,8 @@ func (j *javaScript) loginAddresses(part jsSetting, named []jsRegistry) []*url.U
 	}
 	if strings.HasPrefix(part.name, "npmauth") {
 		// Berry sends a scope's login to that scope's registry, and its general one to all.
-		scoped := find(toolYarn, "npmregistryserver", func(scope string) bool { return part.scope == "" || scope == part.scope })
-		if len(scoped) > 0 {
+		served := func(scope string) bool { return part.scope == "" || scope == part.scope }
+		if scoped := find(toolYarn, "npmregistryserver", served); len(scoped) > 0 {
 			return scoped
 		}
 		return find(toolYarn, "npmregistryserver", unscoped)
@@ -178,7 +178,8 @@ func parseLoginAddress(text string, named []jsRegistry) []*url.URL {
 	address.Scheme = "https"
 	ip, _ := netip.ParseAddr(address.Hostname())
 	isPlain := func(known jsRegistry) bool { return known.URL.Host == address.Host && known.URL.Scheme == "http" }
-	if slices.ContainsFunc(named, isPlain) || address.Port() != "" && (ip.IsLoopback() || address.Hostname() == "localhost") {
+	isLocal := ip.IsLoopback() || address.Hostname() == "localhost"
+	if slices.ContainsFunc(named, isPlain) || isLocal && address.Port() != "" {
 		address.Scheme = "http"
 	}
 	return []*url.URL{address}

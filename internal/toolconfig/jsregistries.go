@@ -103,7 +103,8 @@ func (j *javaScript) publicRegistry(ctx context.Context) (string, error) {
 		if name == "corepack" || name == "pnpm" && j.get(toolPnpm, "registry") != "" {
 			continue
 		}
-		public, err := remember(j.u, []string{"default registry", stamp(program), j.publicInputs()}, func() (string, error) {
+		inputs := []string{"default registry", stamp(program), j.publicInputs()}
+		public, err := remember(j.u, inputs, func() (string, error) {
 			output, err := j.u.ask(ctx, program, "config", "get", "registry")
 			return WithoutPasswords(strings.TrimSpace(string(output))), err
 		})

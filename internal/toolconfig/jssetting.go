@@ -1,17 +1,13 @@
 package toolconfig
 
 import (
-	"cmp"
 	"encoding/base64"
 	"fmt"
 	"net/url"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
-	"github.com/chio-node/chio-node/internal/hostpath"
 	"github.com/chio-node/chio-node/internal/printable"
 	"github.com/chio-node/chio-node/internal/redact"
 )
@@ -138,7 +134,8 @@ func (j *javaScript) edit(from *jsSource, keys []string, value string) (string, 
 	if !from.foreign {
 		j.own = append(j.own, setting)
 	}
-	if address := "https:" + setting.address; strings.HasPrefix(setting.address, "//") && WithoutPasswords(address) != address {
+	address := "https:" + setting.address
+	if strings.HasPrefix(setting.address, "//") && WithoutPasswords(address) != address {
 		return "", false // the key itself has a password
 	}
 	if value == "" || value == "true" || value == "false" || value == "null" {
@@ -223,7 +220,7 @@ const brokerAdvice = "your registries' logins stay outside (to have them brokere
 
 func (j *javaScript) noteLogin(from *jsSource) {
 	if from.foreign {
-		j.gap("the login in "+from.path+" stays outside, and only those in your home's files are brokered", loginSigns...)
+		j.gap("the login in "+from.path+" stays outside; only those in your home's files are brokered", loginSigns...)
 		return
 	}
 	if !j.brokered {
@@ -247,143 +244,4 @@ func (j *javaScript) editAuthority(from *jsSource, setting jsSetting) (string, b
 	}
 	j.s.Authorities = append(j.s.Authorities, Authority{File: path})
 	return "", false
-}
-
-// besideFile are the settings in which Yarn takes a relative path to begin at the settings' file.
-var besideFile = []string{
-	"yarnpath", "yarnofflinemirror", "cachefolder", "globalfolder", "plugins", "httpscafilepath", "cafilepath",
-}
-
-// place returns the path that a setting names. It is relative if it is in the project, or is a program's name.
-func (j *javaScript) place(from *jsSource, setting jsSetting) string {
-	path := j.u.expandHome(setting.value)
-	if filepath.IsAbs(path) || from.path == "" || !slices.Contains(besideFile, setting.name) {
-		return path
-	}
-	// A plugin has its origin and checksum beside its path.
-	if strings.ContainsAny(path, "$:") || setting.name == "plugins" && !strings.HasSuffix(path, "js") {
-		return path
-	}
-	return filepath.Join(filepath.Dir(from.path), path)
-}
-
-func (j *javaScript) editPlace(from *jsSource, setting jsSetting) (string, bool) {
-	path := j.place(from, setting)
-	if from.foreign || !filepath.IsAbs(path) {
-		return WithoutPasswords(setting.value), true
-	}
-	if j.u.InRoot(path) {
-		// pnpm's settings are copied to their usual directory, wherever they were.
-		return path, setting.tool != toolPnpm || setting.name != "home"
-	}
-	switch setting.kind() {
-	case jsRead:
-		j.allowRead(path)
-		return path, true
-	case jsStore:
-		return path, j.keepStore(from.tool, path)
-	default:
-		return "", false
-	}
-}
-
-// allowRead shows the cage a path that one of the user's own settings names.
-func (j *javaScript) allowRead(path string) {
-	if filepath.IsAbs(path) && !j.isShared(path) {
-		j.s.allowRead(j.u, "", path)
-	}
-}
-
-// isShared reports whether a directory holds much more than one tool's files.
-func (j *javaScript) isShared(dir string) bool {
-	dir = filepath.Clean(dir)
-	return slices.ContainsFunc([]string{".cache", ".config", ".local/share"}, func(shared string) bool {
-		return hostpath.Within(cmp.Or(j.u.home(shared), "/home"), dir)
-	})
-}
-
-// keepStore makes a directory of the home one of the project's caches, over the
-// host's. A project that was installed outside then finds its packages where they
-// were. It reports whether the tool can use the directory.
-func (j *javaScript) keepStore(tool jsTool, path string) bool {
-	home := j.u.home(".")
-	if j.u.InRoot(path) {
-		return true
-	}
-	inHome, _ := filepath.Rel(home, path)
-	if home == "" || j.isShared(path) {
-		return false
-	}
-	if !hostpath.Within(path, home) {
-		if tool == toolYarn {
-			j.allowRead(path) // Plug'n'Play loads packages from there
-		}
-		j.gap(fmt.Sprintf("the store %s is outside your home, so pnpm used another (to allow it: --root . --root %s)",
-			path, printable.Word(path)), "ERR_PNPM_UNEXPECTED_STORE")
-		return false
-	}
-	for kept, host := range j.s.Caches {
-		if hostpath.Within(inHome, kept) && host == j.u.home(kept) {
-			return true
-		}
-	}
-	j.s.Caches[inHome] = filepath.Clean(path)
-	return true
-}
-
-// variableReference matches ${NAME}, ${NAME?}, ${NAME-default} and ${NAME:-default}, with the backslashes before it.
-var variableReference = lazyRegexp(`(\\*)\$\{(\w+)(\?|:?-)?((?:[^{}]|\{[^{}]*\})*)\}`)
-
-// expand replaces the references to variables, and adds the secret ones' values to
-// secrets. It leaves a reference that is escaped or has no value, for the tool to judge.
-func (j *javaScript) expand(text string, secrets *[]string) string {
-	if !strings.Contains(text, "${") {
-		return text
-	}
-	return variableReference().ReplaceAllStringFunc(text, func(reference string) string {
-		parts := variableReference().FindStringSubmatch(reference)
-		backslashes, name, operator, fallback := parts[1], parts[2], parts[3], parts[4]
-		value, set := j.u.Variables[name]
-		if len(backslashes)%2 == 1 || operator == "" && (!set || fallback != "") {
-			return reference
-		}
-		if !set || value == "" && operator == ":-" {
-			value = j.expand(fallback, secrets)
-		} else if IsSecret(name, WithoutPasswords(value)) && name != "PWD" {
-			*secrets = append(*secrets, WithoutPasswords(value))
-		}
-		return backslashes[len(backslashes)/2:] + value
-	})
-}
-
-// noteReferences sees to the variables that a project's file refers to. They are not
-// passed, or a tool could fetch any by naming it there. A token's is set to
-// nothing, since Yarn will not even run a script without it.
-func (j *javaScript) noteReferences(from *jsSource, keys []string, value string) {
-	if !from.expands || !strings.Contains(value, "${") {
-		return
-	}
-	for _, parts := range variableReference().FindAllStringSubmatch(value, maxReferences) {
-		name := parts[2]
-		if _, passed := j.s.Env[name]; passed || j.u.Variables[name] == "" {
-			continue
-		}
-		if newJSSetting(from.tool, keys, value).kind() != jsLogin || !IsSecret(name, j.u.Variables[name]) {
-			j.gap(fmt.Sprintf("%s refers to $%s (to pass it: --env %[2]s)", from.path, name), "${"+name+"}", "("+name+")")
-			continue
-		}
-		j.s.Env[name] = ""
-		j.gap(fmt.Sprintf("%s takes a login from $%s, which stays outside; to have it brokered, "+
-			"put the same setting in your home's %s", from.path, name, filepath.Base(from.path)), loginSigns...)
-	}
-}
-
-// maxReferences bounds the variables that are heeded in one value of a project's.
-const maxReferences = 10
-
-func (from *jsSource) String() string { return cmp.Or(from.path, "your environment") }
-
-// lazyRegexp compiles a pattern when it is first used, so that a launch which has no use for it does not pay.
-func lazyRegexp(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }

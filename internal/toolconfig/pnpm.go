@@ -3,8 +3,9 @@ package toolconfig
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"path/filepath"
-	"strings"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -53,7 +54,8 @@ func (j *javaScript) carryPnpm() error {
 	}
 	j.pinPnpmStore()
 	// Without the packages' metadata, pnpm cannot check a lock file offline.
-	j.showCache(pnpmCache, cmp.Or(j.path(toolPnpm, "cachedir"), j.beneath("XDG_CACHE_HOME", "pnpm"), j.u.home(pnpmCache)))
+	cache := cmp.Or(j.path(toolPnpm, "cachedir"), j.beneath("XDG_CACHE_HOME", "pnpm"), j.u.home(pnpmCache))
+	j.showCache(pnpmCache, cache)
 	chosen := cmp.Or(j.path(toolPnpm, "npmrcauthfile"), j.path(toolPnpm, "userconfig"))
 	if chosen == j.u.home(".npmrc") {
 		return nil
@@ -79,15 +81,23 @@ func (j *javaScript) pinPnpmStore() {
 }
 
 // editJSON is [javaScript.edit] for a variable that holds a JSON object, such as pnpm_config__auth.
-func (j *javaScript) editJSON(from *jsSource, key, value string) (string, bool) {
-	from.expands = true
-	edited, err := editYAML(value, func(keys []string, value string) (string, bool) {
-		return j.edit(from, append([]string{strings.ToLower(key)}, keys...), value)
-	})
-	var object map[string]any
-	if err != nil || yaml.Unmarshal([]byte(edited), &object) != nil {
-		return leftOut, true
+func (j *javaScript) editJSON(keys []string, value json.RawMessage) json.RawMessage {
+	var text string
+	if value[0] == '"' && json.Unmarshal(value, &text) == nil {
+		text, _ = j.edit(&jsSource{tool: toolPnpm, expands: true}, keys, text)
+		return []byte(jsonQuote(text))
 	}
-	text, err := json.Marshal(object)
-	return string(text), err == nil && object != nil
+	var members map[string]json.RawMessage
+	if value[0] != '{' || json.Unmarshal(value, &members) != nil {
+		if value[0] == '{' || WithoutPasswords(string(value)) != string(value) {
+			return []byte(jsonQuote(leftOut))
+		}
+		return value
+	}
+	edited := map[string]json.RawMessage{}
+	for _, key := range slices.Sorted(maps.Keys(members)) {
+		edited[WithoutPasswords(key)] = j.editJSON(append(slices.Clip(keys), key), members[key])
+	}
+	object, _ := json.Marshal(edited) // each member is JSON already
+	return object
 }
