@@ -30,7 +30,7 @@ type Sight struct {
 	Private bool `json:"private,omitempty"`
 	// Furnished says that the session has a version of its own of the path: a stand-in, a copy or a cache over it.
 	Furnished bool `json:"furnished,omitempty"`
-	// Secret says of a path that is not granted that the rules would hide it in a grant.
+	// Secret says of a path that is not granted that it holds a private key, or that the rules would hide it in a grant.
 	Secret bool `json:"secret,omitempty"`
 	// ByMode says that the file's own permissions allow less than the grant does.
 	ByMode bool `json:"by_mode,omitempty"`

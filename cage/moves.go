@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -33,8 +32,6 @@ type Kept struct {
 
 type move struct {
 	Kept
-	// places are To, and the names that it may have been given since.
-	places []string
 	source unix.Stat_t
 }
 
@@ -90,13 +87,13 @@ func (g *writeGuard) keepMoved(from, to string) error {
 			return err
 		}
 		defer unix.Close(dir)
-		m := &move{Kept: Kept{From: from, To: to}, places: []string{to}}
+		m := &move{Kept: Kept{From: from, To: to}}
 		if err := unix.Fstatat(dir, name, &m.source, unix.AT_SYMLINK_NOFOLLOW); err != nil {
 			return err
 		}
 		// mv tries the directory that it was given first, and then a name in that.
 		if n := len(g.moves); n > 0 && g.moves[n-1].isRepeatedBy(m) {
-			g.moves[n-1].To, g.moves[n-1].places = to, m.places
+			g.moves[n-1].To = to
 			return nil
 		}
 		if len(g.moves) == maxMoves {
@@ -136,33 +133,14 @@ func (m *move) isRepeatedBy(next *move) bool {
 	return m.From == next.From && m.source.Ino == next.source.Ino && m.source.Mtim == next.source.Mtim
 }
 
-// followMoves notes a rename within the session's own directories, which may take a moved file along.
-func (g *writeGuard) followMoves(from, to string) {
-	const maxPlaces = 64
-	for _, m := range g.moves {
-		for _, place := range m.places {
-			if from == "" || len(m.places) == maxPlaces {
-				break
-			}
-			if hostpath.Within(place, from) {
-				m.places = append(m.places, filepath.Join(to, hostpath.Below(place, from)))
-			} else if hostpath.Within(from, place) {
-				m.places = append(m.places, to)
-			}
-		}
-	}
-}
-
-// settleMoves returns the moves whose files are still outside the roots, and drops the copies of the others.
-func (g *writeGuard) settleMoves(cageIsUp bool) (kept []Kept, err error) {
+// settleMoves returns the moves whose files are gone from their roots, and drops the copies of the others.
+func (g *writeGuard) settleMoves() (kept []Kept, err error) {
 	if len(g.moves) == 0 {
 		return nil, nil
 	}
 	err = g.session.asOwner(func() (err error) {
 		for _, m := range g.moves {
-			// A cage that has ended shows nothing of where a file is.
-			isOutside := !cageIsUp || slices.ContainsFunc(m.places, g.has)
-			if isOutside && !g.stayed(m) {
+			if !g.isBack(m) {
 				kept = append(kept, m.Kept)
 				continue
 			}
@@ -175,14 +153,12 @@ func (g *writeGuard) settleMoves(cageIsUp bool) (kept []Kept, err error) {
 	return kept, err
 }
 
-// stayed reports whether a file never left its root. A directory may have left in part.
-func (g *writeGuard) stayed(m *move) bool {
+// isBack reports whether a root has all that was kept of a move, because that failed or was undone.
+func (g *writeGuard) isBack(m *move) bool {
 	dir, name, err := g.openInRoot(m.From)
 	if err != nil {
 		return false
 	}
 	defer unix.Close(dir)
-	var now unix.Stat_t
-	return unix.Fstatat(dir, name, &now, unix.AT_SYMLINK_NOFOLLOW) == nil && now.Mode&unix.S_IFMT != unix.S_IFDIR &&
-		now.Ino == m.source.Ino && now.Mtim == m.source.Mtim
+	return keep.IsAt(m.Copy, dir, name)
 }

@@ -54,14 +54,11 @@ type run struct {
 func (r *run) do(ctx context.Context) error {
 	s := r.session
 	order := r.call.order(s.storage.places)
-	if r.call.FileTool && s.scratch != nil && !s.scratch.homeIsKept {
-		order.Argv = []string{order.Argv[0], s.scratch.home}
-	}
 	streams, err := openStreams(r.call, &order, r.cage.ptmx, s.owner)
 	if err != nil {
 		return fmt.Errorf("connect the tool's streams: %w", err)
 	}
-	r.guard = writeGuard{session: s, view: -1}
+	r.guard = writeGuard{session: s, fileTool: r.call.FileTool, view: -1}
 	if s.scratch != nil && r.cage.listener < 0 {
 		r.guard.watchClosedDirs(r.cage)
 	}
@@ -77,7 +74,7 @@ func (r *run) do(ctx context.Context) error {
 	if err != nil {
 		r.cage.stop()
 	}
-	keepErr := r.guard.finish(&r.result, err == nil)
+	keepErr := r.guard.finish(&r.result)
 	r.result.Duration, r.result.Baits = time.Since(started), s.baits.take()
 	after := s.plan.Limits.strikes(s.group)
 	r.result.OutOfMemory, r.result.OutOfPids = after.memory > before.memory, after.pids > before.pids

@@ -21,7 +21,7 @@ type scratchMap struct {
 	// temporary are /tmp and its like. caches lie in HOME.
 	temporary, caches []string
 	// shown are the roots and the read-only grants.
-	shown []string
+	roots, shown []string
 }
 
 func (s *site) scratchMap(home *Home) *scratchMap {
@@ -36,16 +36,14 @@ func (s *site) scratchMap(home *Home) *scratchMap {
 		}
 	}
 	for _, cache := range s.caches(home) {
-		// A tool keeps more beside its cache, as Go does in ~/go/pkg.
-		dir := filepath.Dir(cache.Path)
-		if dir == "." {
-			dir = cache.Path
-		}
-		m.caches = append(m.caches, filepath.Join(at.home, dir))
+		m.caches = append(m.caches, filepath.Join(at.home, cache.Path))
 	}
 	for _, h := range s.grants {
 		if h.Access == Root || h.Access == Read {
 			m.shown = append(m.shown, h.source.Path)
+		}
+		if h.Access == Root {
+			m.roots = append(m.roots, h.source.Path)
 		}
 	}
 	return m
@@ -88,10 +86,41 @@ func (m *scratchMap) takes(name newName) bool {
 	if !m.inHome(name.path) {
 		return slices.Contains(m.temporary, dir) || !m.isAbove(dir)
 	}
-	if strings.HasPrefix(hostpath.Below(name.path, m.home), ".") || anyHolds(m.caches, name.path) {
-		return true
+	if strings.HasPrefix(hostpath.Below(name.path, m.home), ".") {
+		isAboveRoot := slices.ContainsFunc(m.roots, func(root string) bool { return hostpath.Within(root, dir) })
+		return !isAboveRoot || isCommonDir(hostpath.Below(dir, m.home))
 	}
-	return m.homeIsKept && !m.isAbove(dir) && (dir != m.home || !name.hostHas)
+	return m.isBesideCache(name.path) || m.homeIsKept && !m.isAbove(dir) && (dir != m.home || !name.hostHas)
+}
+
+// isCommonDir reports whether tools need a directory of HOME as scratch, whatever lies in it.
+func isCommonDir(dir string) bool {
+	return !strings.Contains(dir, "/") || dir == ".local/share" || dir == ".local/state"
+}
+
+// isBesideCache reports whether a path lies in a cache, or next to one as Go's ~/go/pkg/sumdb does.
+func (m *scratchMap) isBesideCache(path string) bool {
+	return slices.ContainsFunc(m.caches, func(cache string) bool {
+		return hostpath.Within(path, cache) || filepath.Dir(cache) != m.home && hostpath.Within(path, filepath.Dir(cache))
+	})
+}
+
+// isFleeting reports whether a path lies in HOME, and ends with the session.
+func (m *scratchMap) isFleeting(path string) bool {
+	return m.inHome(path) && !m.homeIsKept && !anyHolds(m.caches, path)
+}
+
+// personalFiles are in HOME, and are written by installers and by commands that are meant to last.
+var personalFiles = []string{".bashrc", ".bash_profile", ".profile", ".zshrc", ".zprofile", ".gitconfig", ".npmrc"}
+
+// isMissed reports whether a path ends with the session, and is one that the user will look for afterwards.
+func (m *scratchMap) isMissed(path string, home *Home) bool {
+	if !m.isFleeting(path) {
+		return false
+	}
+	name := hostpath.Below(path, m.home)
+	_, isCopy := home.Copies[name]
+	return isCopy || slices.Contains(personalFiles, name) || filepath.Dir(name) == ".local/bin"
 }
 
 // closedDirs returns the directories in which some names may not be made, as far as they exist before any tool has run.

@@ -20,15 +20,27 @@ const maxWrites = 32
 // A Write is an attempt to make a file outside the roots.
 type Write struct {
 	Path string `json:"path"`
-	// Refused says that the file would have been lost with the session, and was refused
-	// for that. Otherwise the place is read-only or missing in the cage.
-	Refused bool `json:"refused,omitempty"`
+	Fate Fate   `json:"fate"`
 }
+
+// A Fate is what became of a [Write].
+type Fate string
+
+const (
+	// Refused says that the file would have been lost with the session.
+	Refused Fate = "refused"
+	// Failed says that the place is read-only or missing in the cage.
+	Failed Fate = "failed"
+	// Fleeting says that the file was made in a HOME that ends with the session, where people keep settings or programs.
+	Fleeting Fate = "fleeting"
+)
 
 // A writeGuard keeps one call from losing files in the session's own directories.
 // The kernel hands it each call that makes a name, before that is carried out.
 type writeGuard struct {
 	session *Session
+	// fileTool says that the call is one, whose caller means the user's own home.
+	fileTool bool
 	// view is the cage's root directory, or -1 until a tool has been seen.
 	view   int
 	writes []Write
@@ -51,7 +63,7 @@ func (g *writeGuard) judge(c *filter.Creation) unix.Errno {
 	}
 	if holder != nil || !s.scratch.owns(path) || !g.has(filepath.Dir(path)) {
 		if !isKernels(path) && (!exists || c.Follows) {
-			g.note(Write{Path: path})
+			g.note(Write{path, Failed})
 		}
 		return 0
 	}
@@ -62,19 +74,27 @@ func (g *writeGuard) judge(c *filter.Creation) unix.Errno {
 	start, _, climbs := strings.Cut(spelled, "/..")
 	name := newName{path: path, fromGrant: g.isInRoot(old) || climbs && anyHolds(s.scratch.shown, filepath.Clean(start))}
 	name.hostHas = s.scratch.homeIsKept && filepath.Dir(path) == s.scratch.home && g.hostHas(path)
-	if !exists && !s.scratch.takes(name) {
-		g.note(Write{Path: path, Refused: true})
+	if !exists && !s.scratch.takes(name) || g.fileTool && c.Follows && g.misleads(path) {
+		g.note(Write{path, Refused})
 		return unix.EROFS
 	}
+	if s.scratch.isMissed(path, &s.plan.Home) {
+		g.note(Write{path, Fleeting})
+	}
 	if !g.isInRoot(old) {
-		g.followMoves(old, path)
 		return 0
 	}
 	if err := g.keepMoved(old, path); err != nil && !errors.Is(err, unix.ENOENT) {
-		g.note(Write{Path: path, Refused: true})
+		g.note(Write{path, Refused})
 		return unix.EROFS
 	}
 	return 0
+}
+
+// misleads reports whether a file that ends with the session could be taken for one of the user's own.
+func (g *writeGuard) misleads(path string) bool {
+	m, dir := g.session.scratch, filepath.Dir(path)
+	return m.isFleeting(path) && (dir == m.home || g.hostHas(dir))
 }
 
 func (g *writeGuard) isInRoot(path string) bool {
@@ -90,20 +110,21 @@ func (g *writeGuard) hostHas(path string) bool {
 }
 
 func (g *writeGuard) note(w Write) {
+	if slices.Contains(g.writes, w) {
+		return
+	}
 	alike := 0
 	for _, known := range g.writes {
-		if known.Refused == w.Refused {
+		if known.Fate == w.Fate {
 			alike++
 		}
 	}
 	if alike == maxWrites {
 		// The latest are the likeliest to explain a failure.
-		oldest := slices.IndexFunc(g.writes, func(known Write) bool { return known.Refused == w.Refused })
+		oldest := slices.IndexFunc(g.writes, func(known Write) bool { return known.Fate == w.Fate })
 		g.writes = slices.Delete(g.writes, oldest, oldest+1)
 	}
-	if !slices.Contains(g.writes, w) {
-		g.writes = append(g.writes, w)
-	}
+	g.writes = append(g.writes, w)
 }
 
 // enter opens the cage's view through one of its processes, unless it is open.
@@ -183,9 +204,9 @@ func (g *writeGuard) readLink(path string) (string, error) {
 	return string(target[:max(size, 0)]), err
 }
 
-// finish reports on the call, once its processes have ended. cageIsUp is false if the cage has ended too.
-func (g *writeGuard) finish(result *Result, cageIsUp bool) error {
-	moved, movedErr := g.settleMoves(cageIsUp)
+// finish reports on the call, once its processes have ended.
+func (g *writeGuard) finish(result *Result) error {
+	moved, movedErr := g.settleMoves()
 	strays, straysErr := g.keepStrays()
 	result.Writes, result.Kept = g.writes, append(moved, strays...)
 	if g.view >= 0 {

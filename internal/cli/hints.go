@@ -70,7 +70,8 @@ func (s *summary) pathHints() (lines []string) {
 		return nil
 	}
 	failed := node.ExitStatus(result) != 0
-	candidates := slices.Concat(s.writeHints(), s.gapHints(), []string{s.repositoryHint(), s.hoistedHint()}, s.mentionHints(failed), s.variableHints(failed))
+	candidates := slices.Concat([]string{s.checkoutHint()}, s.writeHints(failed), s.gapHints(),
+		[]string{s.repositoryHint(), s.hoistedHint()}, s.mentionHints(failed), s.variableHints(failed))
 	if failed {
 		candidates = append(candidates, s.programHint(findOnHost(s.launch, s.argv[0])))
 	}
@@ -167,7 +168,7 @@ func coverHint(c *cage.Sight, covered []cage.Sight) string {
 // inPlaceOf says how a tool can do its work without reading a secret file.
 func inPlaceOf(secret string) string {
 	switch name := filepath.Base(secret); {
-	case strings.Contains(secret+"/", "/.ssh/") || strings.HasPrefix(name, "id_"):
+	case strings.Contains(secret+"/", "/.ssh/") || strings.HasPrefix(name, "id_") || strings.HasSuffix(name, "_key"):
 		return "--profile ssh lets a tool log in through your agent"
 	case strings.Contains(secret+"/", "/.gnupg/"):
 		return "--profile git-sign lets git sign commits"
@@ -190,6 +191,8 @@ func (s *summary) ungrantedHint(sight *cage.Sight) string {
 		return ""
 	case hostpath.Within(path, "/dev") && info.Mode().Type()&os.ModeDevice == 0, info.Mode().Type() == os.ModeNamedPipe:
 		return ""
+	case sight.Secret && strings.HasSuffix(path, ".pub"):
+		return "" // it is of no use without its private half
 	case sight.Secret && !isSocket(path):
 		return fmt.Sprintf("%s is not granted, and may hold a secret; %s", path, inPlaceOf(path))
 	}

@@ -17,13 +17,13 @@ import (
 // setting, a variable, or a file in a directory above its own.
 
 func (s *summary) mentions(signs ...string) bool {
-	return slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(s.output, sign) })
+	return slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains("\n"+s.output, sign) })
 }
 
 // gapHints explains the steps that failed for a setting which could not follow the tool.
 func (s *summary) gapHints() (lines []string) {
 	for _, gap := range s.launch.Gaps {
-		if s.mentions(gap.Sign) {
+		if s.mentions(gap.Sign) && (gap.Has == "" || exists(gap.Has)) && !exists(gap.Lacks) {
 			lines = append(lines, gap.Advice)
 		}
 	}

@@ -5,8 +5,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/chio-node/chio-node/cage"
+	"github.com/chio-node/chio-node/internal/gitfiles"
 	"github.com/chio-node/chio-node/internal/hostpath"
 	"github.com/chio-node/chio-node/internal/planner"
 	"github.com/chio-node/chio-node/internal/printable"
@@ -34,30 +36,82 @@ func hasStrays(result *cage.Result) bool {
 	return slices.ContainsFunc(result.Kept, func(kept cage.Kept) bool { return kept.From == "" })
 }
 
-// writeHints explains the writes outside the roots. Tools try many that they can do
-// without, such as a cache beside a library, so only those that mattered are named.
-func (s *summary) writeHints() (lines []string) {
+// spareHome is where the cage has HOME when a grant holds the user's own.
+const spareHome = "/.chio/home"
+
+// writeHints explains the writes outside the roots.
+func (s *summary) writeHints(failed bool) (lines []string) {
 	for _, write := range s.reply.Result.Writes {
-		if !write.Refused && !s.mentions(filepath.Base(write.Path)) {
-			continue
+		if hostpath.Within(write.Path, spareHome) {
+			write.Path = filepath.Join(os.Getenv("HOME"), hostpath.Below(write.Path, spareHome))
 		}
-		sight, err := s.view.Explain(write.Path)
-		if err != nil || sight.Rule.Effect == cage.Hide || sight.Rule.Effect == cage.Protect {
-			continue
-		}
-		if dir := nearestDir(sight.Path); !write.Refused && !isWorthGranting(dir, sight.Path) {
-			continue
-		}
-		line := sight.Path + " lies outside the roots"
-		if sight.Grant.Path != "" {
-			line = sight.Path + " is read-only"
-		}
-		if mayWrite(s.launch, nearestDir(sight.Path)) {
-			line += " (to allow it: " + writeFlag(&sight) + ")"
-		}
-		lines = append(lines, line)
+		lines = append(lines, s.writeHint(write, failed))
 	}
 	return lines
+}
+
+func (s *summary) writeHint(write cage.Write, failed bool) string {
+	if write.Fate == cage.Fleeting {
+		return write.Path + " was written in the cage's own HOME, which ends with the run; yours is as it was"
+	}
+	// Tools try many writes that they can do without, such as a cache beside a library.
+	mentioned := s.mentions(filepath.Base(write.Path))
+	if write.Fate == cage.Failed && !mentioned && !failed {
+		return ""
+	}
+	sight, err := s.view.Explain(write.Path)
+	if err != nil || sight.Rule.Effect == cage.Hide || sight.Rule.Effect == cage.Protect {
+		return ""
+	}
+	if write.Fate == cage.Failed && !isWorthGranting(nearestDir(sight.Path), sight.Path) {
+		return ""
+	}
+	if repository := sight.Grant.Path; sight.Grant.Access == cage.Read && exists(repository+"/HEAD") {
+		sight.Path = repository // git writes all over a bare one
+	} else if write.Fate == cage.Failed && !mentioned {
+		return ""
+	}
+	line := sight.Path + " lies outside the roots"
+	if sight.Grant.Path != "" {
+		line = sight.Path + " is read-only"
+	}
+	if !mayWrite(s.launch, nearestDir(sight.Path)) {
+		return line
+	}
+	if nearestDir(sight.Path) == hostpath.Resolve(os.Getenv("HOME")) {
+		line += "; rather than grant your whole home, make a directory for it and grant that"
+	}
+	return line + " (to allow it: " + writeFlag(&sight) + ")"
+}
+
+// halfCheckout returns the top of the repository if git could not change some of
+// its files, which the cage shows read-only. Git moves HEAD all the same, and succeeds.
+func (s *summary) halfCheckout() string {
+	isComplaint := func(line string) bool {
+		return strings.Contains(line, "Read-only file system") &&
+			(strings.Contains(line, ": unable to unlink ") || strings.Contains(line, "error: unable to create "))
+	}
+	if s.view == nil || !slices.ContainsFunc(strings.Split(s.output, "\n"), isComplaint) {
+		return ""
+	}
+	repository, found := gitfiles.Find(hostpath.Resolve(s.launch.Dir))
+	if !found {
+		return ""
+	}
+	if sight, err := s.view.Explain(repository.Top); err != nil || !sight.Grant.Optional {
+		return ""
+	}
+	return repository.Top
+}
+
+// checkoutHint explains a [summary.halfCheckout].
+func (s *summary) checkoutHint() string {
+	top := s.halfCheckout()
+	if top == "" {
+		return ""
+	}
+	return fmt.Sprintf("git could not change the files outside the current directory, so 'git status' shows those as changed "+
+		"(to allow it: --write %s)", printable.Word(top))
 }
 
 // isWorthGranting reports whether a write that the kernel refused would work with a directory granted.

@@ -143,7 +143,7 @@ func (r *running) conclude(s *summary, failure error, isDenial bool) error {
 		advice.Print(err, "chio run")
 		status = cmp.Or(status, node.StatusFailed)
 	}
-	if hasStrays(&reply.Result) {
+	if hasStrays(&reply.Result) || s.halfCheckout() != "" {
 		status = cmp.Or(status, node.StatusFailed)
 	}
 	if status == 0 {

@@ -26,20 +26,20 @@ type Failure struct {
 }
 
 // Run reads a tool's parameters and writes its output, both as JSON. It reports whether
-// the tool did its work. fleetingHome is HOME if that ends with the session, and otherwise empty.
-func Run(tool, fleetingHome string, in io.Reader, out io.Writer) bool {
+// the tool did its work.
+func Run(tool string, in io.Reader, out io.Writer) bool {
 	var err error
 	switch tool {
 	case "read_file":
 		err = serve(read, in, out)
 	case "write_file":
-		err = serve(lasting(write, fleetingHome), in, out)
+		err = serve(lasting(write), in, out)
 	case "edit_file":
-		err = serve(lasting(edit, fleetingHome), in, out)
+		err = serve(lasting(edit), in, out)
 	case "list_directory":
 		err = serve(list, in, out)
 	case "create_directory":
-		err = serve(lasting(makeDir, ""), in, out)
+		err = serve(lasting(makeDir), in, out)
 	case "search_files":
 		err = serve(search, in, out)
 	default:

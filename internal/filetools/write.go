@@ -51,7 +51,7 @@ type editParams struct {
 }
 
 func edit(p editParams) (o writeOutput, _ error) {
-	file, _, err := open(p.Path, os.O_RDWR)
+	file, _, err := open(p.Path, os.O_RDONLY)
 	if err != nil {
 		return o, err
 	}
@@ -77,5 +77,6 @@ func edit(p editParams) (o writeOutput, _ error) {
 	if o.Size = len(text) + o.Replacements*(len(p.New)-len(p.Old)); o.Size > MaxFileSize {
 		return o, fmt.Errorf("%s would be larger than 16 MiB", p.Path)
 	}
-	return o, errors.Join(overwrite(file, strings.ReplaceAll(text, p.Old, p.New)), file.Close())
+	_, err = write(writeParams{p.Path, strings.ReplaceAll(text, p.Old, p.New)})
+	return o, err
 }

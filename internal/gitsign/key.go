@@ -25,16 +25,16 @@ type Key struct {
 // FindKey asks git for the key of the project in dir. inRoot reports whether a tool
 // can write a file. Such a file may choose among the user's keys, and names no program.
 func FindKey(ctx context.Context, dir string, environ []string, inRoot func(path string) bool) (Key, error) {
-	listing, err := outside.Output(ctx, []string{"git", "config", "--list", "--null", "--show-origin"}, dir, environ)
+	listing, err := outside.Output(ctx, []string{"git", "config", "--list", "--null", "--show-scope", "--show-origin"}, dir, environ)
 	if err != nil {
 		return Key{}, err
 	}
 	settings := map[string]string{}
-	for fields := strings.Split(string(listing), "\x00"); len(fields) >= 2; fields = fields[2:] {
-		name, value, _ := strings.Cut(fields[1], "\n")
+	for fields := strings.Split(string(listing), "\x00"); len(fields) >= 3; fields = fields[3:] {
+		name, value, _ := strings.Cut(fields[2], "\n")
 		name = strings.Replace(name, "gpg.openpgp.", "gpg.", 1)
-		file, isFile := strings.CutPrefix(fields[0], "file:")
-		writable := isFile && (!strings.HasPrefix(file, "/") || inRoot(file))
+		file, isFile := strings.CutPrefix(fields[1], "file:")
+		writable := fields[0] == "local" || fields[0] == "worktree" || isFile && inRoot(file)
 		if !writable || name == "user.signingkey" || name == "gpg.format" {
 			settings[name] = value
 		}
@@ -53,6 +53,9 @@ func FindKey(ctx context.Context, dir string, environ []string, inRoot func(path
 		err = fmt.Errorf("git's gpg.format is %.20q, and only openpgp and ssh can sign through chio", format)
 	}
 	key.program = key.inHome(key.program)
+	if strings.HasPrefix(key.program, "/") && inRoot(key.program) {
+		return Key{}, fmt.Errorf("git signs with %s, which a tool could change; keep that outside the roots", key.program)
+	}
 	return key, err
 }
 

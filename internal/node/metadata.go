@@ -180,7 +180,7 @@ func describeExecution(result *cage.Result) *Execution {
 		e.Kept = append(e.Kept, cage.Kept{From: redact.Text(kept.From), To: redact.Text(kept.To), Copy: redact.Text(kept.Copy)})
 	}
 	for _, write := range result.Writes {
-		if write.Refused {
+		if write.Fate == cage.Refused {
 			e.Unwritten = append(e.Unwritten, redact.Text(write.Path))
 		}
 	}

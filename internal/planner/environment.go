@@ -39,6 +39,9 @@ func (v variables) inHome(text string, spell func(string) string) (string, error
 	return spell(v["HOME"]) + text[1:], nil
 }
 
+// usualValues are what programs take some variables to be if they are not set.
+var usualValues = map[string]string{"XDG_CACHE_HOME": "~/.cache", "GOMODCACHE": "~/go/pkg/mod"}
+
 // expand replaces $NAME, ${NAME} and ${NAME:-default}. $$ is a dollar sign.
 func (v variables) expand(text string) (_ string, failure error) {
 	text = os.Expand(text, func(reference string) string {
@@ -48,8 +51,8 @@ func (v variables) expand(text string) (_ string, failure error) {
 			return name
 		case v[name] != "":
 			return v[name]
-		case name == "XDG_CACHE_HOME" && !hasFallback:
-			fallback = "~/.cache"
+		case !hasFallback && usualValues[name] != "":
+			fallback = usualValues[name]
 		case !hasFallback:
 			failure = fmt.Errorf("%s is not set", name)
 		}

@@ -32,10 +32,11 @@ func Needs(program, home string) []string {
 		needs = append(needs, path)
 		// Each link on the way is needed too, and a grant of the first shows them all.
 		if target, err := os.Readlink(path); err == nil {
-			queue = append(queue, absolute(filepath.Dir(path), target))
+			queue = append(queue, absolute(hostpath.Resolve(filepath.Dir(path)), target))
 		}
 		queue = append(queue, loadedBy(actual)...)
-		if bin := filepath.Dir(actual); isBin(bin) && !hostpath.Within(home, filepath.Dir(bin)) {
+		// A virtual environment's interpreter is a link, and finds its packages from where that lies.
+		if bin := hostpath.Resolve(filepath.Dir(path)); isBin(bin) && !hostpath.Within(home, filepath.Dir(bin)) {
 			queue = append(queue, installation(filepath.Dir(bin), home)...)
 		}
 	}

@@ -79,15 +79,17 @@ var ErrWideRoot = errors.New("it becomes a root only when --root names it")
 
 type planner struct {
 	Launch
-	request     *Request
-	setting     *Setting
-	variables   variables
-	caches      []profile.Cache
-	homeFiles   map[string]string
-	texts       Furnishings
-	repository  gitfiles.Repository
-	wanted      wantedNetwork
-	credentials []Credential
+	request   *Request
+	setting   *Setting
+	variables variables
+	caches    []profile.Cache
+	homeFiles map[string]string
+	texts     Furnishings
+	// gitDir is that of the repository which holds the working directory, if it is granted.
+	gitDir       string
+	repositories []gitfiles.Repository
+	wanted       wantedNetwork
+	credentials  []Credential
 	// login is nil unless each project gets a HOME of its own.
 	login map[string][]string
 	// ownProtection tells sessions that may write all of a project from the others.
@@ -165,7 +167,7 @@ func (p *planner) draft() *Draft {
 	return &Draft{
 		Plan: p.Plan, HomeFiles: p.homeFiles, HomeName: p.HomeName, Rules: p.Broker.Rules, Published: p.Broker.Published, Credentials: p.credentials,
 		Env: p.Env, Dir: p.Dir, Timeout: p.Timeout, Notes: p.Notes, variables: p.variables,
-		Furnishings: p.texts, Gaps: p.Gaps, Clipboard: p.Clipboard, GitDir: p.repository.GitDir,
+		Furnishings: p.texts, Gaps: p.Gaps, Clipboard: p.Clipboard, GitDir: p.gitDir,
 	}
 }
 

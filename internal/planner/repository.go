@@ -20,10 +20,11 @@ func (p *planner) addRepositories(ctx context.Context) error {
 	here := hostpath.Resolve(p.Dir)
 	repository, found := gitfiles.Find(here)
 	if !found {
+		p.repositories = gitfiles.Children(here)
 		return nil
 	}
 	if anyHolds(asked, repository.Top) {
-		p.repository = repository
+		p.useRepository(repository)
 		return nil
 	}
 	home := hostpath.Resolve(cmp.Or(p.variables.get("HOME"), "/"))
@@ -70,7 +71,11 @@ func (p *planner) addEnclosing(repository gitfiles.Repository, asked []string) {
 	p.Plan.Grants = append(p.Plan.Grants,
 		cage.Grant{Path: repository.Top, Access: cage.Read, Origin: origin, Optional: true},
 		cage.Grant{Path: repository.Store, Access: access, Origin: origin, Optional: true})
-	p.repository = repository
+	p.useRepository(repository)
+}
+
+func (p *planner) useRepository(repository gitfiles.Repository) {
+	p.gitDir, p.repositories = repository.GitDir, append([]gitfiles.Repository{repository}, repository.Submodules()...)
 }
 
 // anchorReveals keeps the user's relative reveal globs to some directories, so

@@ -18,27 +18,31 @@ const settingsOrigin = "your settings"
 
 // toolUser describes the caller, and the plan so far, to the code that reads their settings.
 func (p *planner) toolUser() *toolconfig.User {
-	// A repository's own files count as a tool's work even where this session may only read them.
+	// Tools write the HOMEs and caches in the state directory too. A repository's
+	// own files count as a tool's work even where this session may only read them.
 	writable := p.paths(cage.Root)
-	if p.repository.Store != "" {
-		writable = append(writable, p.repository.Store)
+	if state := p.request.Settings.StateDir; state != "" {
+		writable = append(writable, hostpath.Resolve(state))
+	}
+	for _, repository := range p.repositories {
+		writable = append(writable, repository.Store)
 	}
 	home := p.Plan.Home
 	home.Files = p.homeFiles
 	shown := sync.OnceValue(func() []string { return p.paths(cage.Root, cage.Read, cage.Toolchain) })
 	return &toolconfig.User{
-		Variables: p.variables,
-		Environ:   p.outsideEnv(),
-		Dir:       p.Dir,
-		GitDir:    p.repository.Store,
-		InRoot:    func(path string) bool { return leadsThrough(writable, path) },
-		Shows:     func(path string) bool { return shows(shown(), path) },
-		HomeHas:   home.HasOwn,
-		HomeMoves: anyHolds(p.paths(cage.Root, cage.Read), hostpath.Resolve(home.Path)),
-		MemoDir:   p.request.Settings.MemoDir(),
-		Inert:     p.request.Inert,
-		SSH:       p.wantsSSH,
-		Download:  p.download,
+		Variables:    p.variables,
+		Environ:      p.outsideEnv(),
+		Dir:          p.Dir,
+		Repositories: p.repositories,
+		InRoot:       func(path string) bool { return leadsThrough(writable, path) },
+		Shows:        func(path string) bool { return shows(shown(), path) },
+		HomeHas:      home.HasOwn,
+		HomeMoves:    anyHolds(p.paths(cage.Root, cage.Read), hostpath.Resolve(home.Path)),
+		MemoDir:      p.request.Settings.MemoDir(),
+		Inert:        p.request.Inert,
+		SSH:          p.wantsSSH,
+		Download:     p.download,
 	}
 }
 
@@ -99,6 +103,9 @@ func (p *planner) addToolConfig(ctx context.Context) error {
 	}
 	for _, path := range settings.Reads {
 		p.grantWhole(path, user)
+	}
+	for _, dir := range settings.MixedReads {
+		p.grantMixed(dir, settingsOrigin)
 	}
 	p.texts = Furnishings{Copies: settings.Files, StandIns: settings.StandIns, Fallbacks: settings.Fallbacks}
 	p.Gaps, p.Notes = settings.Gaps, append(p.Notes, settings.Notes...)

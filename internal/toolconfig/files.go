@@ -6,6 +6,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -16,13 +18,39 @@ import (
 const maxFileSize = 4 << 20
 
 // read returns the text of a settings file, and lists the file among the sources.
-// A file that is absent, or that the user may not read, has no text.
+// A file that is absent, or that the user may not read, has no text. Nor has one
+// that a link in a root leads to, since a tool could have aimed that link at any secret.
 func (s *Settings) read(path string) (string, error) {
 	text, actual, err := readAndLocate(path)
-	if text != "" {
-		s.Sources = append(s.Sources, actual)
+	if text == "" {
+		return "", err
 	}
+	if link := s.linkInRoot(path, actual); link != "" {
+		note := fmt.Sprintf("the settings in %s were left out, as a tool could have aimed the link %s at any file", path, link)
+		if !slices.Contains(s.Notes, note) {
+			s.Notes = append(s.Notes, note)
+		}
+		return "", err
+	}
+	s.Sources = append(s.Sources, actual)
 	return text, err
+}
+
+// linkInRoot returns a link in a root by which a path has led to actual, or nothing.
+func (s *Settings) linkInRoot(path, actual string) string {
+	if path == actual || s.inRoot == nil {
+		return ""
+	}
+	resolved, links, _ := hostpath.Trace(path)
+	for _, link := range links {
+		if s.inRoot(filepath.Dir(link.Path)) {
+			return link.Path
+		}
+	}
+	if resolved != actual {
+		return path // it was changed meanwhile
+	}
+	return ""
 }
 
 // readFile is like read for a file whose text does not go into the cage.

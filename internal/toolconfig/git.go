@@ -32,20 +32,34 @@ type gitCarrier struct {
 	git  string
 	// seen has the included files that are done.
 	seen map[string]bool
+	// chosen has those of them that a tool could have had included.
+	chosen map[string]bool
+	// top is that of the checkout at hand, from which a relative core.hooksPath starts. It may be empty.
+	top                       string
+	hasLFS, hooksAreElsewhere bool
+}
+
+// trusts reports whether no tool can have written a file of settings, or chosen it. Nothing stands for a variable.
+func (c *gitCarrier) trusts(source string) bool {
+	return source == "" || !c.chosen[source] && !c.user.InRoot(source)
 }
 
 func carryGit(ctx context.Context, u *User, s *Settings) error {
-	c := gitCarrier{Settings: s, user: u, git: u.parserOfGit(), seen: map[string]bool{}}
+	c := gitCarrier{Settings: s, user: u, git: u.parserOfGit(), seen: map[string]bool{}, chosen: map[string]bool{}}
 	if c.git == "" {
 		return nil
 	}
-	for _, step := range []func(context.Context) error{c.carryVariables, c.carrySystem, c.carryGlobal, c.carryRepository} {
+	if len(u.Repositories) > 0 {
+		c.top = u.Repositories[0].Top
+		c.chosen[c.top] = true
+	}
+	for _, step := range []func(context.Context) error{c.carryVariables, c.carrySystem, c.carryGlobal, c.carryRepositories} {
 		if err := step(ctx); err != nil {
 			return fmt.Errorf("read git's settings: %w", err)
 		}
 	}
-	for _, sign := range []string{"could not read Username", "could not read Password", "Authentication failed for"} {
-		s.Gaps = append(s.Gaps, Gap{sign, gitPasswordGap})
+	for _, failure := range []string{"could not read Username", "could not read Password", "Authentication failed for"} {
+		s.explain("fatal: "+failure, gitPasswordGap)
 	}
 	return nil
 }
@@ -71,7 +85,7 @@ func (c *gitCarrier) carryVariables(ctx context.Context) error {
 		}
 	}
 	c.allowRead(c.user, "", variables["GIT_TEMPLATE_DIR"])
-	var config gitConfig
+	config := gitConfig{Withheld: map[string]string{}}
 	count, _ := strconv.Atoi(variables["GIT_CONFIG_COUNT"])
 	for i := range min(count, len(variables)) {
 		n := strconv.Itoa(i)
@@ -79,7 +93,7 @@ func (c *gitCarrier) carryVariables(ctx context.Context) error {
 	}
 	// This one is set when "git -c" has started chio. Only git knows its syntax.
 	if text := variables["GIT_CONFIG_PARAMETERS"]; text != "" {
-		given, err := listGitConfig(ctx, c.git, "", []string{"GIT_CONFIG_PARAMETERS=" + text}, "--no-includes")
+		given, err := listGitConfig(ctx, c.git, "", []string{"GIT_CONFIG_PARAMETERS=" + text})
 		if err != nil {
 			return err
 		}
@@ -121,7 +135,7 @@ func (c *gitCarrier) carryGlobal(ctx context.Context) error {
 	}
 	var global string
 	for _, path := range paths {
-		text, err := c.rewrite(ctx, path)
+		text, _, err := c.rewrite(ctx, path)
 		if err != nil {
 			return err
 		}
@@ -163,37 +177,38 @@ func (c *gitCarrier) include(ctx context.Context, path string) error {
 	if len(c.seen) > maxGitFiles {
 		return fmt.Errorf("%s is one of more than %d files that are included", path, maxGitFiles)
 	}
-	text, err := c.rewrite(ctx, path)
-	if isFile(path) {
+	text, altered, err := c.rewrite(ctx, path)
+	if isFile(path) && (altered || c.user.HomeMoves || !c.user.Shows(path)) {
 		c.standIn(c.user, path, text)
 	}
 	return err
 }
 
 // rewrite returns the text of a configuration file for the cage, and sees to what its settings name.
-func (c *gitCarrier) rewrite(ctx context.Context, path string) (string, error) {
+// altered says that the text lacks something of the file's.
+func (c *gitCarrier) rewrite(ctx context.Context, path string) (_ string, altered bool, _ error) {
 	original, err := c.read(path)
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
 	config, err := parseGitConfig(ctx, c.user, c.git, original)
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
 	if config.Broken {
-		c.Gaps = append(c.Gaps, Gap{"bad config line", "git cannot parse your " + path + ", outside the cage either"})
-		return unparsable, nil
+		c.explain("bad config line", "git cannot parse your "+path+", outside the cage either")
+		return unparsable, false, nil
 	}
-	for _, name := range config.Withheld {
-		advice := fmt.Sprintf("git's setting for %s in %s was left out, as it may hold a secret", name, path)
-		c.Gaps = append(c.Gaps, Gap{"'" + name + "'", advice})
+	for key, sign := range config.Withheld {
+		c.explain(sign, fmt.Sprintf("git's %s in %s was left out, as it may hold a secret", key, path))
 	}
 	var text strings.Builder
 	for _, g := range config.Settings {
+		c.noteLFS(&g)
 		if err := c.follow(ctx, &g, path); err != nil {
-			return "", err
+			return "", false, err
 		}
 		text.WriteString(g.String())
 	}
-	return text.String(), nil
+	return text.String(), config.Altered, nil
 }

@@ -51,8 +51,10 @@ func (g gitSetting) String() string {
 // A gitConfig is what may follow the user of one configuration file.
 type gitConfig struct {
 	Settings []gitSetting
-	// Withheld names the settings that were left out as secrets.
-	Withheld []string
+	// Withheld has, for the commands that were left out as secrets, what git prints when it misses one.
+	Withheld map[string]string
+	// Altered says that something was left out.
+	Altered bool
 	// Broken says that git rejects the file.
 	Broken bool
 }
@@ -69,9 +71,9 @@ func parseGitConfig(ctx context.Context, u *User, git, text string) (gitConfig, 
 
 // listGitConfig runs git as a parser. It gets none of the user's files or variables.
 func listGitConfig(ctx context.Context, git, input string, env []string, args ...string) (gitConfig, error) {
-	command := exec.CommandContext(ctx, git, append([]string{"config", "--list", "--null"}, args...)...)
+	command := exec.CommandContext(ctx, git, append([]string{"config", "--list", "--null", "--no-includes"}, args...)...)
 	command.Dir, command.Stdin = "/", strings.NewReader(input)
-	command.Env = append(env, "PATH=/usr/bin:/bin", "GIT_CONFIG_NOSYSTEM=1", "GIT_DIR=/dev/null")
+	command.Env = append([]string{"PATH=/usr/bin:/bin", "GIT_CONFIG_NOSYSTEM=1", "GIT_DIR=/dev/null"}, env...)
 	listing, err := command.Output()
 	if exit, failed := errors.AsType[*exec.ExitError](err); failed && exit.ExitCode() == gitFatal {
 		return gitConfig{Broken: true}, nil
@@ -79,7 +81,7 @@ func listGitConfig(ctx context.Context, git, input string, env []string, args ..
 	if err != nil {
 		return gitConfig{}, fmt.Errorf("run %s: %w", git, err)
 	}
-	var config gitConfig
+	config := gitConfig{Withheld: map[string]string{}}
 	for entry := range bytes.FieldsFuncSeq(listing, func(r rune) bool { return r == 0 }) {
 		key, value, _ := bytes.Cut(entry, []byte("\n"))
 		config.add(newGitSetting(string(key), value))
@@ -92,6 +94,7 @@ const gitFatal = 128
 
 // add takes in a setting, less its secrets.
 func (c *gitConfig) add(g gitSetting) {
+	original := g.String()
 	g.Subsection = WithoutPasswords(g.Subsection)
 	if g.Value != nil {
 		g.Value = []byte(WithoutPasswords(string(g.Value)))
@@ -100,33 +103,38 @@ func (c *gitConfig) add(g gitSetting) {
 	case g.Name == "proxy" && (g.Section == "http" || g.Section == "https" || g.Section == "remote"):
 		// The broker goes through a proxy on the tool's behalf.
 	case !isGitSecret(g):
-		c.Settings = append(c.Settings, g)
+		c.Settings, c.Altered = append(c.Settings, g), c.Altered || g.String() != original
+		return
 	case g.Section == "filter":
 		// Git would otherwise store the file unfiltered.
 		failing := gitSetting{g.Section, g.Subsection, g.Name, []byte("false")}
 		required := gitSetting{g.Section, g.Subsection, "required", []byte("true")}
-		c.Settings, c.Withheld = append(c.Settings, failing, required), append(c.Withheld, g.Subsection)
-	default:
-		c.Withheld = append(c.Withheld, g.Name)
+		c.Settings = append(c.Settings, failing, required)
+		c.Withheld[g.key()] = "filter '" + g.Subsection + "' failed"
+	case g.Section == "alias":
+		c.Withheld[g.key()] = "'" + g.Name + "' is not a git command"
+	case g.key() == "core.sshcommand":
+		c.Withheld[g.key()] = "Could not read from remote repository"
 	}
+	c.Altered = true
 }
 
 var (
 	// secretEndings mark the names of secrets. Git gives names in lower case, which hides their words.
 	secretEndings = []string{"pass", "pwd", "key", "auth"}
 	// notGitSecrets only look like the names of secrets.
-	notGitSecrets = []string{"signingkey", "credentialsinurl", "proactiveauth"}
+	notGitSecrets = []string{"signingkey", "credentialsinurl", "proactiveauth", "pinnedpubkey"}
 )
 
 func isGitSecret(g gitSetting) bool {
 	value := string(g.Value)
 	switch {
-	case IsSecret("", g.Subsection):
+	case IsSecret("", g.Subsection) || commandHasSecret(value):
 		return true
-	case g.Section == "alias" || slices.Contains(notGitSecrets, g.Name):
-		return IsSecret("", value)
 	case g.Section == "credential" && g.Name == "helper":
 		return true // a helper's command may hold the password itself
+	case g.Section == "alias" || g.Section == "trailer" || slices.Contains(notGitSecrets, g.Name):
+		return false
 	case g.Name == "extraheader":
 		header, content, _ := strings.Cut(value, ":")
 		return IsSecret(header, strings.TrimSpace(content))

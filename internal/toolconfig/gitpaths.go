@@ -44,7 +44,11 @@ func (c *gitCarrier) follow(ctx context.Context, g *gitSetting, source string) e
 	case g.isInclude():
 		return c.followInclude(ctx, g, source)
 	case key == hooksKey:
+		c.hooksAreElsewhere = true
 		c.showHooks(source, path)
+		if !filepath.IsAbs(path) && c.top != "" {
+			c.showHooks(c.top, filepath.Join(c.top, path))
+		}
 	case key == templatesKey:
 		c.showDir(source, path)
 		c.showDir(source, path+"/hooks")
@@ -55,7 +59,9 @@ func (c *gitCarrier) follow(ctx context.Context, g *gitSetting, source string) e
 	case key == "core.sshcommand":
 		return c.carryNamedKeys(u, string(g.Value))
 	default:
-		c.allowPrograms(u, source, string(g.Value))
+		if c.trusts(source) {
+			c.allowPrograms(u, string(g.Value))
+		}
 		home := u.home("") + "/"
 		path = strings.NewReplacer("~/", home, "$HOME/", home, "${HOME}/", home).Replace(string(g.Value))
 	}
@@ -81,11 +87,15 @@ func (c *gitCarrier) followInclude(ctx context.Context, g *gitSetting, source st
 	if u.HomeMoves || !strings.HasPrefix(written, "~/") {
 		g.Value = []byte(path)
 	}
-	if source == "" || !u.InRoot(source) || c.isGitsOwn(path) {
+	if c.trusts(source) || c.seen[path] {
 		return c.include(ctx, path)
 	}
-	c.refuseInclude(source, path)
-	return nil
+	if !c.isGitsOwn(path) && !u.Shows(path) {
+		c.refuseInclude(source, path)
+		return nil
+	}
+	c.chosen[path] = true
+	return c.include(ctx, path)
 }
 
 func (c *gitCarrier) includedPath(written, source string) string {
@@ -106,12 +116,12 @@ func (c *gitCarrier) isGitsOwn(path string) bool {
 
 // refuseInclude makes git fail on an included file that the cage does not show.
 func (c *gitCarrier) refuseInclude(source, path string) {
-	if !isFile(path) || c.user.Shows(path) {
+	if !isFile(path) {
 		return
 	}
 	c.Fallbacks[path] = unparsable
 	advice := fmt.Sprintf("%s includes %s, which is not granted (to allow it: %s)", source, path, readFlag(path))
-	c.Gaps = append(c.Gaps, Gap{"bad config line", advice})
+	c.explain("bad config line", advice)
 }
 
 func readFlag(path string) string { return "--read " + printable.Word(filepath.Clean(path)) }
@@ -122,7 +132,7 @@ func (c *gitCarrier) copyFile(key, source, path string) error {
 	if !filepath.IsAbs(path) || !isFile(path) || u.Shows(path) {
 		return nil
 	}
-	if source != "" && u.InRoot(source) && !u.InRoot(path) {
+	if !c.trusts(source) && !u.InRoot(path) {
 		c.Notes = append(c.Notes, fmt.Sprintf("git's %s in %s names %s, which is not granted (to allow it: %s)",
 			key, source, path, readFlag(path)))
 		return nil
@@ -134,10 +144,10 @@ func (c *gitCarrier) copyFile(key, source, path string) error {
 
 // showDir grants a directory, and what the links in it lead to.
 func (c *gitCarrier) showDir(source, dir string) {
-	if !filepath.IsAbs(dir) {
+	if !filepath.IsAbs(dir) || !c.trusts(source) {
 		return
 	}
-	c.allowRead(c.user, source, dir)
+	c.MixedReads = append(c.MixedReads, filepath.Clean(dir))
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		if entry.Type() == os.ModeSymlink {
@@ -173,35 +183,3 @@ func (c *gitCarrier) showHooks(source, dir string) {
 }
 
 func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
-
-// carryRepository sees to what the project's own configuration and hooks name outside the roots.
-// Git reads that configuration in place.
-func (c *gitCarrier) carryRepository(ctx context.Context) error {
-	if c.user.GitDir == "" {
-		return nil
-	}
-	source := c.user.GitDir + "/config"
-	c.showHooks(source, c.user.GitDir+"/hooks")
-	text, err := readFile(source)
-	if err != nil {
-		return err
-	}
-	// The file changes with every new branch, and few name another file. Those that do not are spared git.
-	if !containsAny(strings.ToLower(text), "[include", "[gpg", "hookspath", "file =", "file=", "template", "sshcommand") {
-		return nil
-	}
-	config, err := parseGitConfig(ctx, c.user, c.git, text)
-	if err != nil {
-		return err
-	}
-	for _, g := range config.Settings {
-		if err := c.follow(ctx, &g, source); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func containsAny(text string, parts ...string) bool {
-	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
-}

@@ -23,7 +23,7 @@ for text; do :; done
 func (s *Settings) WithholdSigning() {
 	advice := "git could not sign, as your key stays outside the cage (to let it sign commits: --profile git-sign)"
 	for _, sign := range signingFailures {
-		s.Gaps = append(s.Gaps, Gap{sign, advice})
+		s.explain(sign, advice)
 	}
 	if s.signsWithSSH {
 		s.StandIns[signerProgram] = "#!/bin/sh\n" + shellWord(cmp.Or(s.sshSigner, "ssh-keygen")) + tagGuard

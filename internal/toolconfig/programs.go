@@ -22,13 +22,13 @@ func (u *User) commandWords(command string) []string {
 
 // allowPrograms grants the programs and scripts that a setting's command names by
 // path. Its other files stay outside, since a command may be handed a key.
-func (s *Settings) allowPrograms(u *User, source, command string) {
+func (s *Settings) allowPrograms(u *User, command string) {
 	if !strings.Contains(command, "/") {
 		return
 	}
 	for _, word := range u.commandWords(command) {
 		if filepath.IsAbs(word) && !u.Shows(word) && isProgram(word) {
-			s.allowRead(u, source, word)
+			s.allowRead(u, "", word)
 		}
 	}
 }
@@ -62,4 +62,16 @@ func (s *Settings) standIn(u *User, path, text string) {
 		return
 	}
 	s.StandIns[path] = text
+}
+
+// commandHasSecret reports whether a shell command has a secret written into it.
+func commandHasSecret(command string) bool {
+	if IsSecret("", command) || strings.Contains(command, "sshpass -p") || strings.Contains(command, " pass:") {
+		return true
+	}
+	return slices.ContainsFunc(strings.Fields(command), func(word string) bool {
+		name, value, _ := strings.Cut(word, "=")
+		value = strings.Trim(value, `"'`)
+		return !strings.ContainsAny(value, "$`%") && !hasAnyPrefix(value, []string{"/", "~"}) && IsSecret(name, value)
+	})
 }

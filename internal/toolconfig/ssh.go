@@ -29,12 +29,12 @@ type sshCarrier struct {
 func carrySSH(_ context.Context, u *User, s *Settings) error {
 	if !u.SSH {
 		advice := "ssh has none of your keys, hosts or settings (to use your agent: --profile ssh)"
-		for _, sign := range []string{sshRefusal, "Host key verification failed", "your authentication agent", "ssh: "} {
-			s.Gaps = append(s.Gaps, Gap{sign, advice})
+		for _, sign := range []string{sshRefusal, "Host key verification failed", "your authentication agent", "\nssh: "} {
+			s.explain(sign, advice)
 		}
 		return nil
 	}
-	s.Gaps = append(s.Gaps, Gap{sshRefusal, "ssh can use only the keys that your agent holds; add yours with ssh-add"})
+	s.explain(sshRefusal, "ssh can use only the keys that your agent holds; add yours with ssh-add")
 	c := sshCarrier{Settings: s, user: u, seen: map[string]bool{}}
 	// ssh refuses an included file that is not root's or the user's, and in a cage no file of the system's is.
 	if err := c.include(systemSSHDir+"/ssh_config", systemSSHDir); err != nil {
@@ -73,6 +73,7 @@ func (c *sshCarrier) include(path, dir string) error {
 	}
 	var text strings.Builder
 	for line := range strings.Lines(original) {
+		line = withoutSSHComment(line)
 		keyword, arguments := splitSSHLine(line)
 		if isSSHSecret(keyword, arguments, line) {
 			text.WriteString(withoutSSHSecret(keyword, arguments))
@@ -88,6 +89,18 @@ func (c *sshCarrier) include(path, dir string) error {
 	}
 	c.standIn(c.user, path, text.String())
 	return nil
+}
+
+// withoutSSHComment drops a line's comment, since people note passwords there.
+func withoutSSHComment(line string) string {
+	quoted := false
+	for i := range len(line) {
+		quoted = quoted != (line[i] == '"')
+		if line[i] == '#' && !quoted && (i == 0 || line[i-1] == ' ' || line[i-1] == '\t') {
+			return line[:i] + "\n"
+		}
+	}
+	return line
 }
 
 // splitSSHLine returns a line's keyword, in lower case, and its arguments without their quotes.
@@ -112,23 +125,21 @@ func isSecretAssignment(assignment string) bool {
 
 func isSSHSecret(keyword string, arguments []string, line string) bool {
 	switch {
-	case strings.HasPrefix(keyword, "#"):
-		return true // people note passwords in comments
 	case keyword == "setenv":
 		return slices.ContainsFunc(arguments, isSecretAssignment)
 	case strings.HasSuffix(keyword, "command"):
-		return IsSecret("", line) || strings.Contains(line, "sshpass -p")
+		return commandHasSecret(line)
 	}
 	return false
 }
 
 // withoutSSHSecret returns what takes the place of a line with a secret. A command fails, and says why.
 func withoutSSHSecret(keyword string, arguments []string) string {
-	if strings.HasSuffix(keyword, "command") && !strings.HasPrefix(keyword, "#") {
+	if strings.HasSuffix(keyword, "command") {
 		return keyword + " sh -c 'echo chio: this " + keyword + " holds a secret, and stays outside >&2; exit 1'\n"
 	}
 	kept := slices.DeleteFunc(arguments, isSecretAssignment)
-	if keyword != "setenv" || len(kept) == 0 {
+	if len(kept) == 0 {
 		return "\n"
 	}
 	return `SetEnv "` + strings.Join(kept, `" "`) + "\"\n"
@@ -137,7 +148,7 @@ func withoutSSHSecret(keyword string, arguments []string) string {
 func (c *sshCarrier) follow(keyword string, arguments []string, dir string) error {
 	u := c.user
 	if keyword == "proxycommand" || keyword == "match" {
-		c.allowPrograms(u, "", strings.Join(arguments, " "))
+		c.allowPrograms(u, strings.Join(arguments, " "))
 		return nil
 	}
 	for _, argument := range arguments {
@@ -185,6 +196,6 @@ func (c *sshCarrier) makeDirOf(path string) {
 func (c *sshCarrier) adviseOfAgent(socket string) {
 	if filepath.IsAbs(socket) && socket != c.user.Variables["SSH_AUTH_SOCK"] {
 		advice := fmt.Sprintf("ssh's settings name the agent %s (to allow it: --socket %s)", socket, printable.Word(socket))
-		c.Gaps = append(c.Gaps, Gap{sshRefusal, advice})
+		c.explain(sshRefusal, advice)
 	}
 }

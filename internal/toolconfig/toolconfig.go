@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/chio-node/chio-node/internal/gitfiles"
 )
 
 // A User is the person whose settings are carried.
@@ -34,8 +36,8 @@ type User struct {
 	Shows func(path string) bool
 	// HomeMoves says that the session's HOME is at another path than the user's.
 	HomeMoves bool
-	// GitDir holds the configuration and hooks of the project's repository. It may be empty.
-	GitDir string
+	// Repositories are those in which the tool is likely to run git, the working directory's first.
+	Repositories []gitfiles.Repository
 	// SSH asks for ssh's settings, which tell where the user can log in.
 	SSH bool
 	// Download gets a small file from a registry, outside the cage. It may be nil.
@@ -56,6 +58,8 @@ type Settings struct {
 	Env map[string]string `json:"env,omitempty"`
 	// Reads are the host paths that the settings name, such as a directory of hooks.
 	Reads []string `json:"reads,omitempty"`
+	// MixedReads are like Reads, for directories that may hold the user's secrets too.
+	MixedReads []string `json:"mixed_reads,omitempty"`
 	// Caches are the host directories that lie beneath the project's caches, by
 	// the cache's path in HOME, where a setting has moved them or calls for another.
 	Caches map[string]string `json:"caches,omitempty"`
@@ -66,6 +70,8 @@ type Settings struct {
 	// Sources are the files that the settings were read from, by the paths that their links led to.
 	Sources []string `json:"sources,omitempty"`
 
+	// inRoot is [User.InRoot]. It may be nil.
+	inRoot func(path string) bool
 	// signsWithSSH says that git does. sshSigner is the program that it is told to use.
 	signsWithSSH bool
 	sshSigner    string
@@ -74,10 +80,18 @@ type Settings struct {
 // A Gap is a setting that could not follow the tool. The step that needs the
 // setting fails, and the summary of the run then gives the advice.
 type Gap struct {
-	// Sign is a text that the failing tool prints.
+	// Sign is a text that the failing tool prints. It begins with a line break if it must begin a line.
 	Sign string `json:"sign"`
+	// Has and Lacks, if they are set, are paths that the host must have and lack after the run.
+	Has   string `json:"has,omitempty"`
+	Lacks string `json:"lacks,omitempty"`
 	// Advice names the cause, and the flag that mends it.
 	Advice string `json:"advice"`
+}
+
+// explain adds a gap.
+func (s *Settings) explain(sign, advice string) {
+	s.Gaps = append(s.Gaps, Gap{Sign: sign, Advice: advice})
 }
 
 // A carrier adds one tool's settings. It runs at every launch, so whatever is
@@ -92,6 +106,7 @@ var carriers = []carrier{
 // Carry returns the settings of all the tools. An error names the file at fault.
 func Carry(ctx context.Context, u *User) (*Settings, error) {
 	s := newSettings()
+	s.inRoot = u.InRoot
 	for _, carry := range carriers {
 		if err := carry(ctx, u, s); err != nil {
 			return nil, err

@@ -173,7 +173,8 @@ func (s *Survey) Judge(path string, isDir bool) (State, Rule) {
 	return v.state(), s.decider(v)
 }
 
-// WouldHide reports whether the rules would hide a path that no tree holds, were a directory above it granted.
+// WouldHide reports whether the rules would hide a path that no tree holds, were a directory above
+// it granted. It says so of any private key too.
 func (s *Survey) WouldHide(path string, isDir bool) bool {
 	var v verdict
 	at := s.node(slices.Concat(s.start(true).positions, s.start(false).positions))
@@ -187,7 +188,7 @@ func (s *Survey) WouldHide(path string, isDir bool) bool {
 		}
 		v, _ = s.apply(v, at, is)
 	}
-	return v.ruled() == Hidden
+	return v.ruled() == Hidden || !isDir && holdsPrivateKey(unix.AT_FDCWD, path)
 }
 
 // Covers returns the mounts to make, in the order of hostpath.Compare.

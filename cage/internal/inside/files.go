@@ -3,7 +3,6 @@ package inside
 import (
 	"os"
 	"runtime"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -29,9 +28,7 @@ func (c *call) serveFiles(files []uintptr) error {
 		streams[i] = os.NewFile(uintptr(fd), "stream")
 		defer streams[i].Close()
 	}
-	// After the tool's name comes HOME, if that ends with the session.
-	fleetingHome := strings.Join(c.order.Argv[1:], "")
-	if !filetools.Run(c.order.Argv[0], fleetingHome, streams[0], streams[1]) {
+	if !filetools.Run(c.order.Argv[0], streams[0], streams[1]) {
 		c.event.Status = syscall.WaitStatus(1 << 8)
 	}
 	var memory runtime.MemStats

@@ -6,7 +6,9 @@ package keep
 import (
 	"errors"
 	"io"
+	"io/fs"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 )
@@ -107,4 +109,21 @@ func copyFile(from int, name string, to int, as string, stat *unix.Stat_t) error
 	_, err = io.Copy(kept, io.LimitReader(source, stat.Size))
 	times := []unix.Timespec{stat.Atim, stat.Mtim}
 	return errors.Join(err, kept.Sync(), kept.Close(), unix.UtimesNanoAt(to, as, times, unix.AT_SYMLINK_NOFOLLOW))
+}
+
+// IsAt reports whether each file of a kept tree is also at a name in a directory, with the same size and time.
+func IsAt(kept string, dir int, name string) bool {
+	return filepath.Walk(kept, func(path string, info fs.FileInfo, err error) error {
+		if err != nil {
+			return err
+		}
+		var stat unix.Stat_t
+		if err := unix.Fstatat(dir, name+path[len(kept):], &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+			return err
+		}
+		if info.Mode().IsRegular() && (stat.Size != info.Size() || stat.Mtim.Nano() != info.ModTime().UnixNano()) {
+			return fs.ErrNotExist
+		}
+		return nil
+	}) == nil
 }

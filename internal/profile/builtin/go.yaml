@@ -1,3 +1,3 @@
 description: Go, with the host's module cache
 caches:
-  - {path: go/pkg/mod, host: ~/go/pkg/mod}
+  - {path: go/pkg/mod, host: "${GOMODCACHE}"}
