@@ -51,6 +51,8 @@ The exit status is the tool's own, or 128+n for signal n, 124 for a timeout,
 			if len(argv) == 0 || argv[0] == "" {
 				return advice.Fix(errors.New("no command is given"), "put it after --, as in: chio run -- make test")
 			}
+			// With a heap this small, a launch would pay for a collection, and a busy broker would collect all the time.
+			debug.SetGCPercent(300)
 			defer grants.allowSigning()()
 			r := &running{&grants, argv, quiet, g.json, &g.overrides}
 			settings, conn, err := grants.attach(command, g)
@@ -91,9 +93,6 @@ func run(ctx context.Context, settings config.Config, r *running) error {
 		return errors.Join(err, engine.Close())
 	}
 	launch.Notes = append(policyWarnings(terms.Policies...), launch.Notes...)
-	if !launch.Broker.Empty() {
-		debug.SetGCPercent(300) // with a heap this small, a busy broker would collect all the time
-	}
 	oversight := engine.Oversee(node.NewID("session"), rights.Self())
 	session := oversight.OpenSession(ctx, launch, cage.Options{SingleCall: true, Spare: spare})
 	defer func() {
