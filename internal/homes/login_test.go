@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -29,6 +30,15 @@ func TestMembers(t *testing.T) {
 		login, err := c.members.extract([]byte(c.from))
 		if got := c.members.insert([]byte(c.into), login); err != nil || string(got) != c.want {
 			t.Errorf("%q of %s into %s gives %s, not %s: %v", c.members, c.from, c.into, got, c.want, err)
+		}
+	}
+}
+
+func TestAnObjectThatCannotBeParsedIsNoLogin(t *testing.T) {
+	tooDeep := strings.Repeat("[", 20_000) + strings.Repeat("]", 20_000) // other parsers take it
+	for _, content := range []string{`{"own": "private", "token": "cut sh`, `{"own": 1, "a": ` + tooDeep + "}"} {
+		if login, err := (Members{"!own"}).extract([]byte(content)); login != nil || err == nil {
+			t.Errorf("%.40s passes for a login", login)
 		}
 	}
 }

@@ -31,6 +31,8 @@ func (m Members) Check() error {
 
 func (m Members) isSelection() bool { return len(m) > 0 && !strings.HasPrefix(m[0], exclusion) }
 
+var errNoObject = errors.New("it is no JSON object")
+
 type object map[string]json.RawMessage
 
 // parseObject takes a file that is empty for an empty object.
@@ -41,7 +43,7 @@ func parseObject(content []byte) (object, error) {
 		return o, nil
 	}
 	if content[0] != '{' {
-		return nil, errors.New("it is no JSON object")
+		return nil, errNoObject
 	}
 	return o, json.Unmarshal(content, &o)
 }
@@ -85,14 +87,17 @@ func (o object) set(path string, value json.RawMessage) {
 // extract returns the login that a file holds, or nil.
 func (m Members) extract(content []byte) ([]byte, error) {
 	whole, err := parseObject(content)
-	if !m.isSelection() {
+	if len(m) == 0 || !m.isSelection() && (err == nil || errors.Is(err, errNoObject)) {
 		return m.withoutExclusions(content, whole), nil
+	}
+	if err != nil {
+		return nil, err // what must stay behind cannot be told from the login
 	}
 	login := object{}
 	for _, path := range m {
 		login.set(path, whole.get(path))
 	}
-	return login.encode(), err
+	return login.encode(), nil
 }
 
 // withoutExclusions keeps a file's very bytes unless it has a member to leave out.
