@@ -4,11 +4,14 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/chio-node/chio-node/broker"
@@ -156,4 +159,25 @@ func TestARegistryThatOnlyTheToolTrustsIsTunnelled(t *testing.T) {
 		t.Errorf("the certificate is from %s", issuer)
 	}
 	s.wantHello(s.get("https://" + at(s.registry.Port)))
+}
+
+func TestATrialThatBreaksOffIsMadeAgain(t *testing.T) {
+	s := newRegistryScene(t)
+	var connections atomic.Int32
+	flaky := s.serveTCP("127.0.0.1:0", func(conn *net.TCPConn) {
+		if connections.Add(1) == 1 {
+			return
+		}
+		registry, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", s.registry.Port))
+		if err != nil {
+			return
+		}
+		defer registry.Close()
+		go func() { _, _ = io.Copy(conn, registry) }()
+		_, _ = io.Copy(registry, conn)
+	})
+	s.plan.Rules[0].Port = flaky
+	s.start()
+	s.get("https://" + at(flaky))
+	s.wantHello(s.get("https://" + at(flaky) + "/?to=" + url.QueryEscape(s.object)))
 }

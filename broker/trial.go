@@ -38,23 +38,29 @@ func (l *link) canStandIn() bool {
 	if refusal != nil {
 		return false // the tunnel will be refused too
 	}
-	outcome := u.tryHandshake(l.era.ctx, l.destination)
+	ending, err := u.tryHandshake(l.era.ctx, l.destination)
+	outcome := Outcome{Ending: ending}
+	if err != nil {
+		outcome.Failure = err.Error()
+	}
 	end(outcome)
-	t.ended, t.passed = outcome.Ending == Delivered, outcome.Failure == ""
+	// A connection that broke says nothing of the server, so the next one tries again.
+	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
+	t.ended, t.passed = err == nil || unverified || errors.Is(err, errClientCertificate), err == nil
 	return t.passed
 }
 
 var errClientCertificate = errors.New("the server asks for a client's certificate")
 
-func (u *upstream) tryHandshake(ctx context.Context, d Destination) Outcome {
+func (u *upstream) tryHandshake(ctx context.Context, d Destination) (Ending, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	conn, err := u.dial(ctx, d)
 	if _, refused := errors.AsType[*objection](err); refused {
-		return Outcome{Ending: Withdrawn, Failure: err.Error()}
+		return Withdrawn, err
 	}
 	if err != nil {
-		return Outcome{Ending: Unsent, Failure: err.Error()}
+		return Unsent, err
 	}
 	secured := tls.Client(conn, &tls.Config{
 		ServerName: d.Host, RootCAs: u.toolRoots(),
@@ -63,8 +69,5 @@ func (u *upstream) tryHandshake(ctx context.Context, d Destination) Outcome {
 		},
 	})
 	defer secured.Close()
-	if err := secured.HandshakeContext(ctx); err != nil {
-		return Outcome{Ending: Delivered, Failure: err.Error()}
-	}
-	return Outcome{Ending: Delivered}
+	return Delivered, secured.HandshakeContext(ctx)
 }
