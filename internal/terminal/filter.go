@@ -163,7 +163,8 @@ func continuation(first byte) (count int, least byte) {
 func (p *parser) takeC1(spelling ...byte) {
 	introducer := spelling[len(spelling)-1] - c1Offset
 	if p.state == inString && introducer == st {
-		p.end(spelling...)
+		// A terminal that does not know this end would take the text after it for more of the string.
+		p.end(esc, st)
 		return
 	}
 	p.abandon()

@@ -101,6 +101,7 @@ func TestBrokenSequences(t *testing.T) {
 		"\x1b\n]52;c;?\a":              "\n",
 		"â€\u009d she said\nand left.": "â€ she said\nand left.",
 		"\xe0\x9d52;c;?\a":             "\xe0",
+		"\x1b_Ga=T\x9c,t=t;YQ==\x1b\\": "\x1b_Ga=T\x1b\\,t=t;YQ==\x1b\\",
 	} {
 		if got, _ := filtered(text, false, atOnce); got != want {
 			t.Errorf("%q became %q, not %q", text, got, want)
@@ -157,8 +158,8 @@ func FuzzFilter(f *testing.F) {
 
 func TestClipboardRepliesAreEmptied(t *testing.T) {
 	const typed = "a\x1b\x1b[A\x1b]11;rgb:0/0/0\a\x1b]52;c;c2VjcmV0\x1b\\b" +
-		"\x1b]5522;type=read;c2VjcmV0\aé\x1b]52;x\x03\u009d52;x\r"
-	const want = "a\x1b\x1b[A\x1b]11;rgb:0/0/0\a\x1b]52;\x1b\\b\x1b]5522;\aé\x1b]52;\x03\u009d52;\r"
+		"\x1b]5522;type=read;c2VjcmV0\aé\x1b]52;x\x03\u009d52;x\r”52;Н52;x"
+	const want = "a\x1b\x1b[A\x1b]11;rgb:0/0/0\a\x1b]52;\x1b\\b\x1b]5522;\aé\x1b]52;\x03\u009d52;\r”52;Н52;x"
 	for size := 1; size <= len(typed); size++ {
 		var c replyCensor
 		var got []byte

@@ -1,6 +1,9 @@
 package terminal
 
-import "strings"
+import (
+	"strings"
+	"unicode/utf8"
+)
 
 // clipboardReplies begin what a terminal types when it is asked for the clipboard.
 var clipboardReplies = []string{"\x1b]52;", "\x1b]5522;", "\x9d52;", "\x9d5522;"}
@@ -12,6 +15,8 @@ var clipboardReplies = []string{"\x1b]52;", "\x1b]5522;", "\x9d52;", "\x9d5522;"
 type replyCensor struct {
 	begun   string // the last keys, as far as they begin a reply
 	inReply bool
+	// owed counts the bytes that a UTF-8 character still lacks, which may look like a C1 control.
+	owed int
 }
 
 // censor overwrites keys, and returns those that are left.
@@ -29,8 +34,14 @@ func (c *replyCensor) censor(keys []byte) []byte {
 }
 
 func (c *replyCensor) follow(key byte) {
+	begins := key == esc || key == osc+c1Offset && c.owed == 0
 	c.inReply = false
-	if key == esc || key == osc+c1Offset {
+	if c.owed > 0 && !utf8.RuneStart(key) {
+		c.owed--
+	} else {
+		c.owed, _ = continuation(key)
+	}
+	if begins {
 		c.begun = string([]byte{key})
 		return
 	}
