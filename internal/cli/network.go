@@ -105,7 +105,7 @@ func addressAdvice(refusal *cage.Refusal) string {
 // unreachable is how common tools say that they found no network.
 var unreachable = []string{
 	"network is unreachable", "could not resolve host", "failure in name resolution", "eai_again", "enetunreach",
-	"enotcached", "dial tcp: lookup",
+	"dial tcp: lookup",
 }
 
 // networkHint stands in for eBPF's report where there is none.
