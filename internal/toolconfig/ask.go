@@ -3,6 +3,8 @@ package toolconfig
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"path/filepath"
 
 	"github.com/chio-node/chio-node/internal/outside"
 )
@@ -11,6 +13,16 @@ import (
 // so that no file of a project, which a tool may have written, has a say.
 func (u *User) ask(ctx context.Context, argv ...string) ([]byte, error) {
 	return outside.Output(ctx, argv, "/", u.Environ)
+}
+
+// askHelper is ask for a command that a setting names. It refuses one with a file that a tool could have written.
+func (u *User) askHelper(ctx context.Context, argv ...string) ([]byte, error) {
+	for _, word := range argv {
+		if filepath.IsAbs(word) && u.InRoot(word) {
+			return nil, fmt.Errorf("%s is in a root, where a tool could change it", word)
+		}
+	}
+	return u.ask(ctx, argv...)
 }
 
 // askTexts is ask for a program that prints a JSON object. It returns the members that are strings.

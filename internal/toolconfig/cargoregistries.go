@@ -99,7 +99,7 @@ func (u *User) cargoToken(ctx context.Context, values cargoValues, prefix string
 		return values[prefix+"TOKEN"], nil
 	}
 	argv := append([]string{"env", "CARGO_REGISTRY_INDEX_URL=" + values[prefix+"INDEX"]}, strings.Fields(command)...)
-	token, err := u.ask(ctx, argv...)
+	token, err := u.askHelper(ctx, argv...)
 	if err != nil {
 		return "", fmt.Errorf("get the token of %sCREDENTIAL_PROVIDER: %w", prefix, err)
 	}

@@ -109,7 +109,10 @@ func (u *User) requirementFiles() []string {
 
 // closeRequirements sees to a file that names indexes beside the main one. own are those of pip's settings.
 func (f fallbacks) closeRequirements(path string, own []Registry) {
-	text, _ := f.settings.readUnlinked(f.user, path)
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(f.user.Dir, path)
+	}
+	text, _ := readFile(path)
 	named := func(options ...string) (indexes []Registry) {
 		for _, location := range requirementOptions(text, options...) {
 			found, _ := f.user.pythonRegistries(WithoutPasswords(location))

@@ -60,7 +60,11 @@ func readFile(path string) (string, error) {
 }
 
 // readAndLocate also returns where the links in the path led when the file was opened.
+// A relative path has no text. It leads into the project, though no root would seem to hold it.
 func readAndLocate(path string) (text, actual string, _ error) {
+	if !filepath.IsAbs(path) {
+		return "", "", nil
+	}
 	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, fs.ErrPermission) {
 		return "", "", nil

@@ -39,6 +39,8 @@ type javaScript struct {
 	files map[string]string
 	// carried has the host's files that have been dealt with.
 	carried map[string]bool
+	// hasForeign says that one of the user's files lies where a tool could write it.
+	hasForeign bool
 	// pnpmStore is the store that pnpm is told to use if the user names none.
 	pnpmStore string
 	// globalConfig is npm's global file, if npm was asked for that.
@@ -117,12 +119,13 @@ func (j *javaScript) carryFile(from jsSource, inHome string) error {
 		return nil
 	}
 	j.carried[from.path] = true
+	// Whoever may write all of the home can already choose what the user runs.
+	from.foreign = j.u.InRoot(from.path) && !j.u.InRoot(j.u.home("."))
+	j.hasForeign = j.hasForeign || from.foreign
 	text, err := j.s.read(from.path)
 	if err != nil || text == "" {
 		return err
 	}
-	// Whoever may write all of the home can already choose what the user runs.
-	from.foreign = j.u.InRoot(from.path) && !j.u.InRoot(j.u.home("."))
 	first := len(j.own)
 	edited := j.editFile(&from, text)
 	slices.Reverse(j.own[first:]) // in a file, the last line counts

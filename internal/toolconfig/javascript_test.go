@@ -142,6 +142,23 @@ func TestJavaScriptRegistries(t *testing.T) {
 	}
 }
 
+func TestAUserConfigInARootNamesNoDefaultRegistry(t *testing.T) {
+	t.Parallel()
+	testhost.NeedPrograms(t, "npm", "node")
+	u := jsUser(t, map[string]string{"work/app/.npmrc": "registry=https://project.test/\n"})
+	u.Variables["NPM_CONFIG_USERCONFIG"] = u.Dir + "/.npmrc"
+	u.Environ = []string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + u.home("."), "NPM_CONFIG_USERCONFIG=" + u.Dir + "/.npmrc",
+		"npm_config_update_notifier=false",
+	}
+	registries, err := npmRegistries(t.Context(), u, newSettings())
+	testhost.Must(t, err)
+	isProjects := func(r Registry) bool { return r.URL.Host == "project.test" }
+	if len(registries) == 0 || slices.ContainsFunc(registries, isProjects) {
+		t.Errorf("the registries are %v", registries)
+	}
+}
+
 // parseWithNpm prints what npm's own parser makes of each text in a JSON list.
 const parseWithNpm = `
 const ini = require("module").createRequire(require("fs").realpathSync(process.argv[1]))("ini");

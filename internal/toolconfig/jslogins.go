@@ -110,12 +110,10 @@ func (j *javaScript) login(ctx context.Context, owner jsSetting) (Login, error) 
 // runTokenHelper runs the program that prints a login for pnpm.
 func (j *javaScript) runTokenHelper(ctx context.Context, helper string) (Login, error) {
 	argv := strings.Fields(helper)
-	for i, word := range argv {
-		if i == 0 && !filepath.IsAbs(word) || filepath.IsAbs(word) && j.u.InRoot(word) {
-			return Login{}, errors.New("pnpm's tokenHelper must be an absolute path outside the roots")
-		}
+	if len(argv) == 0 || !filepath.IsAbs(argv[0]) {
+		return Login{}, errors.New("pnpm's tokenHelper must be an absolute path outside the roots")
 	}
-	output, err := j.u.ask(ctx, argv...)
+	output, err := j.u.askHelper(ctx, argv...)
 	if err != nil {
 		return Login{}, fmt.Errorf("pnpm's tokenHelper: %w", err)
 	}

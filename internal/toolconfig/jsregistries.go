@@ -15,6 +15,12 @@ const (
 	yarnReleases = "https://repo.yarnpkg.com"
 )
 
+// These keep npm from reading files, which a tool may have written. It refuses to be given one path for both.
+const (
+	noUserConfig   = "--userconfig=/dev/null"
+	noGlobalConfig = "--globalconfig=/dev/null/npmrc"
+)
+
 // A jsRegistry is a registry that a setting names.
 type jsRegistry struct {
 	Registry
@@ -57,7 +63,7 @@ func (j *javaScript) findGlobalConfig(ctx context.Context) {
 	if program == "" || err != nil || filepath.Ext(actual) == ".js" {
 		return
 	}
-	if output, err := j.u.ask(ctx, program, "config", "get", "globalconfig"); err == nil {
+	if output, err := j.u.ask(ctx, program, "config", "get", "globalconfig", noUserConfig); err == nil {
 		j.globalConfig = strings.TrimSpace(string(output))
 	}
 }
@@ -100,12 +106,16 @@ func (j *javaScript) publicRegistry(ctx context.Context) (string, error) {
 				return match[1], nil
 			}
 		}
-		if name == "corepack" || name == "pnpm" && j.get(toolPnpm, "registry") != "" {
+		if name == "corepack" || name == "pnpm" && (j.get(toolPnpm, "registry") != "" || j.hasForeign) {
 			continue
 		}
-		inputs := []string{"default registry", stamp(program), j.publicInputs()}
+		argv := []string{program, "config", "get", "registry"}
+		if j.hasForeign {
+			argv = append(argv, noUserConfig, noGlobalConfig)
+		}
+		inputs := append([]string{stamp(program), j.publicInputs()}, argv...)
 		public, err := remember(j.u, inputs, func() (string, error) {
-			output, err := j.u.ask(ctx, program, "config", "get", "registry")
+			output, err := j.u.ask(ctx, argv...)
 			return WithoutPasswords(strings.TrimSpace(string(output))), err
 		})
 		if err == nil {

@@ -34,9 +34,12 @@ func (j *javaScript) carryNpm() error {
 	if j.path(toolNpm, "prefix") == "" && filepath.IsAbs(prefix) {
 		j.s.Env["PREFIX"] = prefix
 	}
+	global := j.globalConfig
+	if global == "" || j.path(toolNpm, "prefix") != "" {
+		global = filepath.Join(prefix, "etc/npmrc")
+	}
 	// Yarn looks beside Node.js, wherever npm's prefix is.
-	global := cmp.Or(j.path(toolNpm, "globalconfig"), j.globalConfig, filepath.Join(prefix, "etc/npmrc"))
-	for _, path := range []string{global, j.installed("node", "etc/npmrc")} {
+	for _, path := range []string{cmp.Or(j.path(toolNpm, "globalconfig"), global), j.installed("node", "etc/npmrc")} {
 		if err := j.carryFile(npmrcAt(path), ""); err != nil {
 			return err
 		}

@@ -259,6 +259,34 @@ func TestInertPlansHaveTheSettingsAndTheirSources(t *testing.T) {
 	}
 }
 
+func TestAProjectChoosesNoRegistryAndRunsNoHelper(t *testing.T) {
+	files := map[string]string{
+		"app/go.env":   "GOPROXY=https://go.example.test\n",
+		"app/token.sh": "#!/bin/sh\necho canary\n", "token.sh": "#!/bin/sh\necho canary\n",
+	}
+	for path, text := range savedSettings {
+		files["app/"+path] = text
+	}
+	u := toolchainUser(t, files, "MAVEN_ARGS=-s .m2/settings.xml", "CARGO_HOME=.cargo", "GOENV=go.env", "NETRC=.netrc")
+	t.Chdir(u.Dir)
+	maven, _ := u.mavenRepositories()
+	cargo, _ := u.cargoValues()
+	goSettings, _ := u.goSettings()
+	logins, _ := u.netrc()
+	for _, registry := range maven {
+		cargo["maven"] += registry.URL.Host
+	}
+	if found := fmt.Sprint(cargo, goSettings, logins); strings.Contains(found, ".example.test") {
+		t.Errorf("relative paths gave %s", found)
+	}
+	for script, want := range map[string]string{"token.sh": "canary", "app/token.sh": ""} {
+		values := cargoValues{"CREDENTIAL_PROVIDER": "cargo:token-from-stdout sh " + u.home(script)}
+		if token, err := u.cargoToken(t.Context(), values, ""); token != want {
+			t.Errorf("%s gave %q, %v", script, token, err)
+		}
+	}
+}
+
 func TestEachRegistryOfAHostGetsItsOwnLogin(t *testing.T) {
 	registries, _ := parseRegistries("https://a:1@h/x/deep", "https://b:2@h/x", "https://h/open", "https://other/")
 	var got []string
