@@ -38,7 +38,9 @@ type Broker struct {
 	front     *front
 	// buffered counts the bytes of bodies that are held.
 	buffered atomic.Int64
-	tally    tally
+	// costlyBodies has an element for each such body that is being decoded.
+	costlyBodies chan struct{}
+	tally        tally
 
 	// These are set by Attach.
 	entrances []*entrance
@@ -90,6 +92,7 @@ func New(ctx context.Context, plan Plan, options Options) (*Broker, error) {
 	}
 	b := &Broker{policy: policy, published: slices.Clone(plan.Published), idle: make(chan struct{})}
 	b.recorder, b.refused = options.Recorder, options.Refused
+	b.costlyBodies = make(chan struct{}, maxCostlyBodies)
 	b.monitor, b.inspects, b.tally.index = options.Monitor, options.Inspects, map[refusalKey]*Refusal{}
 	for _, c := range policy.credentials {
 		if _, err := c.secret(ctx, false); err != nil {

@@ -3,12 +3,14 @@ package broker_test
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"crypto/rand"
 	"encoding/binary"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -76,6 +78,44 @@ func TestAStoredObjectArrivesAsStored(t *testing.T) {
 			r.Errorf("the server was asked for %q", got)
 		}
 	})
+}
+
+// A few bytes of br can take 16 MiB to decode.
+func TestCostlyBodiesTakeTurns(t *testing.T) {
+	r := newRig(t)
+	server, url := r.bearer(func(w http.ResponseWriter, in *http.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		w.Header().Set("Content-Encoding", in.URL.RawQuery)
+		_ = http.NewResponseController(w).Flush()
+		<-in.Context().Done()
+	})
+	client := r.rawClient(true)
+	open := func(coding string) (*http.Response, error) {
+		request := r.request(http.MethodGet, url+"?"+coding, nil)
+		request.Header.Set("Accept-Encoding", "gzip, br, zstd")
+		return client.Do(request)
+	}
+	var first io.Closer
+	for _, coding := range append(slices.Repeat([]string{"br", "zstd"}, 16), "gzip") {
+		response, err := open(coding)
+		testhost.Must(t, err)
+		defer response.Body.Close()
+		first = cmp.Or[io.Closer](first, response.Body)
+	}
+	var freed atomic.Bool
+	time.AfterFunc(100*time.Millisecond, func() {
+		freed.Store(true)
+		_ = first.Close()
+	})
+	response, err := open("br")
+	testhost.Must(t, err)
+	defer response.Body.Close()
+	if !freed.Load() {
+		t.Error("the 33rd body did not wait")
+	}
+	if got := server.Requests()[0].Header.Get("Accept-Encoding"); got != "gzip" {
+		t.Errorf("the server was asked for %q", got)
+	}
 }
 
 func TestAnObjectsMetadataKeepsItsNames(t *testing.T) {

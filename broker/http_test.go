@@ -232,9 +232,9 @@ func TestEchoesInOddPlaces(t *testing.T) {
 		}
 	})
 	request := r.request(http.MethodGet, url+"/deflate", nil)
-	request.Header.Set("Accept-Encoding", "br, gzip, dcb;q=0.9, zstd")
+	request.Header.Set("Accept-Encoding", "br, deflate, dcb;q=0.9, zstd")
 	a := do(r.client(false), request)
-	if a.body != stars || server.Requests()[0].Header.Get("Accept-Encoding") != "br, gzip, zstd" {
+	if a.body != stars || server.Requests()[0].Header.Get("Accept-Encoding") != "br, deflate, zstd" {
 		t.Errorf("deflate: the answer is %+v", a)
 	}
 	if a := r.get(url + "/br"); a.body != stars {

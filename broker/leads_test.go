@@ -168,7 +168,7 @@ func TestATrialThatBreaksOffIsMadeAgain(t *testing.T) {
 		if connections.Add(1) == 1 {
 			return
 		}
-		registry, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", s.registry.Port))
+		registry, err := new(net.Dialer).DialContext(t.Context(), "tcp", fmt.Sprint("127.0.0.1:", s.registry.Port))
 		if err != nil {
 			return
 		}

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -34,7 +35,11 @@ func (x *exchange) cleanse(arrived *http.Response) (*http.Response, error) {
 		return response, nil
 	}
 	if len(x.echoes) > 0 && response.ContentLength != 0 && x.in.Method != http.MethodHead {
-		body.source = x.screen(response, body.source)
+		var err error
+		body.source, err = x.screen(response, body.source)
+		if err != nil {
+			return nil, err
+		}
 		newReader := scrub.NewReader
 		if isGRPC(response.Header) {
 			newReader = scrub.NewGRPCReader
@@ -53,11 +58,16 @@ func (x *exchange) cleanse(arrived *http.Response) (*http.Response, error) {
 
 // screen keeps secrets from reaching the tool under compression. Where it decodes the body for
 // that, it says so in the headers.
-func (x *exchange) screen(response *http.Response, body io.Reader) io.Reader {
+func (x *exchange) screen(response *http.Response, body io.Reader) (io.Reader, error) {
 	codings := scrub.ParseCodings(response.Header["Content-Encoding"])
 	part := response.Header.Get("Content-Range")
 	if len(codings) == 0 || part != "" && !strings.HasPrefix(part, "bytes 0-") {
-		return body // nothing can be decoded from its middle
+		return body, nil // nothing can be decoded from its middle
+	}
+	if codings.Costly() {
+		if err := x.awaitTurnToDecode(); err != nil {
+			return nil, err
+		}
 	}
 	// A stream of events is never a stored object, and should outlast an echo in any of them.
 	decoded := response.ContentLength < 0 && hasType(response.Header, "text/event-stream")
@@ -75,7 +85,22 @@ func (x *exchange) screen(response *http.Response, body io.Reader) io.Reader {
 		delete(response.Header, "Content-Length")
 		response.ContentLength = -1
 	}
-	return body
+	return body, nil
+}
+
+// maxCostlyBodies bounds the memory that a session's decoders take.
+const maxCostlyBodies = 32
+
+// awaitTurnToDecode takes a turn that lasts as long as the request.
+func (x *exchange) awaitTurnToDecode() error {
+	ctx, turns := x.in.Context(), x.broker.costlyBodies
+	select {
+	case turns <- struct{}{}:
+		context.AfterFunc(ctx, func() { <-turns })
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func hasType(header http.Header, prefix string) bool {

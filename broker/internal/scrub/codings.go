@@ -28,6 +28,11 @@ func isReadable(coding string) bool {
 	return slices.Contains([]string{"gzip", "x-gzip", "deflate", "br", "zstd"}, coding)
 }
 
+func isCostly(coding string) bool { return coding == "br" || coding == "zstd" }
+
+// Costly reports whether a body may take tens of MiB to search, however short it is.
+func (c Codings) Costly() bool { return len(c) > 1 || slices.ContainsFunc(c, isCostly) }
+
 // ParseCodings reads the values of Content-Encoding. It passes over other words, such as
 // aws-chunked or utf-8, which are common there and compress nothing.
 func ParseCodings(values []string) (codings Codings) {
@@ -40,11 +45,15 @@ func ParseCodings(values []string) (codings Codings) {
 }
 
 // Acceptable returns a value of Accept-Encoding without the codings that could hide a secret from this package.
+// Where gzip will do, the costly ones go too.
 func Acceptable(value string) string {
-	kept := slices.DeleteFunc(strings.Split(value, ","), func(offer string) bool {
+	offers := strings.Split(value, ",")
+	takesGzip := slices.ContainsFunc(offers, func(offer string) bool { return strings.TrimSpace(offer) == "gzip" })
+	kept := slices.DeleteFunc(offers, func(offer string) bool {
 		coding, _, _ := strings.Cut(strings.ToLower(offer), ";")
 		coding = strings.TrimSpace(coding)
-		return !isReadable(coding) && !slices.Contains([]string{"identity", "*", ""}, coding)
+		isUnreadable := !isReadable(coding) && !slices.Contains([]string{"identity", "*", ""}, coding)
+		return isUnreadable || takesGzip && isCostly(coding)
 	})
 	if len(kept) == 0 {
 		return "identity"

@@ -15,15 +15,16 @@ import (
 // ErrEcho ends a compressed body whose secret came too late for it to be sent decoded.
 var ErrEcho = errors.New("its compressed body holds a credential's secret")
 
-var errOpaque = errors.New("16 MiB of its compressed body came before any of that could be searched for secrets")
+var errOpaque = errors.New("too much of its compressed body came before any of that could be searched for secrets")
 
 const (
 	// The headers wait for a body's first lookAhead bytes, but no longer than lookAheadTime.
 	lookAhead     = 1 << 20
 	lookAheadTime = 500 * time.Millisecond
-	// maxUnsearched bounds the compressed bytes that wait for their text.
-	maxUnsearched = 16 << 20
-	pieceSize     = 64 << 10
+	// These bound the compressed bytes that wait for their text.
+	maxUnsearched, maxUnsearchedCostly = 1 << 20, 16 << 20
+
+	pieceSize = 64 << 10
 )
 
 // Screen returns a compressed body unchanged, unless it holds a secret. If that shows at its start, the
@@ -31,6 +32,10 @@ const (
 // [ErrEcho]. What cannot be decoded is passed on. The source is read until it or ctx ends.
 func (c Codings) Screen(ctx context.Context, source io.Reader, secrets []func() *Set) (body io.Reader, decoded bool) {
 	s := &screen{source: source, cancelled: ctx.Done(), pieces: make(chan []byte), stacked: len(c) > 1}
+	s.maxWaiting = maxUnsearched
+	if c.Costly() {
+		s.maxWaiting = maxUnsearchedCostly
+	}
 	go func() {
 		defer close(s.pieces)
 		s.err = s.search(c.Decode(s), secrets)
@@ -59,7 +64,8 @@ type screen struct {
 	sourceErr error
 	cancelled <-chan struct{}
 	// stacked decoders buffer what they pass each other, so nothing is cleared before the end.
-	stacked bool
+	stacked    bool
+	maxWaiting int
 
 	// waiting has the bytes that were read and not yet passed on. The decoder has taken the first of them.
 	waiting []byte
@@ -164,7 +170,7 @@ func (s *screen) fill() error {
 			return s.sourceErr
 		}
 		s.passCleared()
-		if len(s.waiting) > maxUnsearched {
+		if len(s.waiting) > s.maxWaiting {
 			s.sourceErr = errOpaque
 			continue
 		}
