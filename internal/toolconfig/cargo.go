@@ -63,22 +63,32 @@ func cargoFile(dir, name string) string {
 func carryCargo(_ context.Context, u *User, s *Settings) error {
 	s.adaptVariables(u, func(name string) (role, bool) { return cargoRole(name), hasAnyPrefix(name, rustPrefixes) })
 	for _, sign := range []string{"no token found", "authenticated registries require a credential-provider"} {
-		s.Gaps = append(s.Gaps, Gap{Sign: sign, Advice: "Cargo's token" + loginAdvice("cargo")})
+		s.explain(sign, "Cargo's token"+loginAdvice("cargo"))
 	}
 	if err := s.carryCargoConfigs(u); err != nil {
 		return err
 	}
-	format, err := s.readUnlinked(u, u.configHome("rustfmt/rustfmt.toml"))
+	format, err := s.read(u.configHome("rustfmt/rustfmt.toml"))
 	if err != nil {
 		return err
 	}
 	if format != "" {
 		s.Files[".config/rustfmt/rustfmt.toml"] = textWithoutSecrets(format)
 	}
-	if err := s.showAbove(u, "", rustFilesAbove...); err != nil {
-		return err
+	s.showAbove(u, "", rustFilesAbove...)
+	s.showCargoWorkspace(u)
+	return nil
+}
+
+// showCargoWorkspace shows the manifest of the workspace that holds the working directory, so that
+// Cargo does not build without it. A build reads all of its members, and writes at its top.
+func (s *Settings) showCargoWorkspace(u *User) {
+	manifest := s.showAbove(u, "[workspace", "Cargo.toml")
+	if manifest == "" {
+		return
 	}
-	return s.showAbove(u, "[workspace", "Cargo.toml")
+	s.explain("referenced by workspace at",
+		"Cargo builds in the whole workspace (to allow it: --root "+forShell(filepath.Dir(manifest))+")")
 }
 
 // carryCargoConfigs shows the files above the working directory where they are, and CARGO_HOME's in ~/.cargo.
@@ -104,7 +114,7 @@ func (s *Settings) carryCargoConfigs(u *User) error {
 	}
 	merged := tomlTable{}
 	for _, path := range homes {
-		loader := cargoLoader{read: s.variableAdapter(u).read, edit: edit, mayInclude: u.mayInclude(path)}
+		loader := cargoLoader{read: s.read, edit: edit, mayInclude: u.mayInclude(path)}
 		table, err := loader.load(path, 0)
 		if err != nil {
 			s.Files[cargoConfigFile] = unreadable(err)
@@ -122,7 +132,7 @@ func (s *Settings) carryCargoConfigs(u *User) error {
 func (a adapter) cargoAbove(path string) string {
 	beside := func(included string) bool { return liesBeside(included, path) }
 	edit := func(_ string, table tomlTable) { editTOML(table, a.editCargo(table)) }
-	table, err := cargoLoader{read: a.read, edit: edit, mayInclude: beside}.load(path, 0)
+	table, err := cargoLoader{read: a.settings.readAbove, edit: edit, mayInclude: beside}.load(path, 0)
 	if err != nil {
 		return unreadable(err)
 	}

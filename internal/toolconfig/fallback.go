@@ -45,28 +45,29 @@ func CloseFallbacks(u *User, s *Settings, access func(*url.URL) Access) {
 	repositories, _ := u.mavenRepositories()
 	for _, repository := range repositories {
 		if f.lacksLogin(repository) {
-			f.explain("401 Unauthorized", shortfall(repository, "maven"))
-			f.explain("status code: 401", shortfall(repository, "maven"))
+			f.settings.explain("401 Unauthorized", shortfall(repository, "maven"))
+			f.settings.explain("status code: 401", shortfall(repository, "maven"))
 		}
 	}
-}
-
-func (f fallbacks) explain(sign, advice string) {
-	f.settings.Gaps = append(f.settings.Gaps, Gap{Sign: sign, Advice: advice})
 }
 
 func (f fallbacks) reaches(r Registry) bool { return f.access(r.URL) != Refused }
 
 // lacksLogin reports whether a registry is reached without its login. Many then say that they have no such package.
 func (f fallbacks) lacksLogin(r Registry) bool {
-	tokenInURL := withoutSecrets(r.URL.String()) != r.URL.String()
-	return f.access(r.URL) == Anonymous && r.Login != (Login{}) || f.reaches(r) && tokenInURL
+	return f.access(r.URL) == Anonymous && r.Login != (Login{}) || f.reaches(r) && hasTokenInURL(r)
 }
+
+func hasTokenInURL(r Registry) bool { return withoutSecrets(r.URL.String()) != r.URL.String() }
 
 func (f fallbacks) fallsShort(r Registry) bool { return !f.reaches(r) || f.lacksLogin(r) }
 
 // shortfall returns the advice for a registry of the user's that cannot be used.
 func shortfall(r Registry, toolchain string) string {
+	if hasTokenInURL(r) {
+		return "the URL of your registry at " + r.URL.Host + " has a secret in its path or query, " +
+			"which cannot be brokered; write it as the URL's password"
+	}
 	return "your settings name the registry at " + r.URL.Host + ", and it or its login is not granted " +
 		"(to allow it: --profile " + toolchain + "-registry)"
 }
@@ -86,8 +87,8 @@ func (f fallbacks) closePip() {
 		if f.wouldPassOver(index, indexes) {
 			f.stopPip("PIP_EXTRA_INDEX_URL", advice)
 		} else if f.lacksLogin(index) {
-			f.explain("No matching distribution", advice)
-			f.explain("User for "+index.URL.Host, advice)
+			f.settings.explain("No matching distribution", advice)
+			f.settings.explain("User for "+index.URL.Host, advice)
 		}
 	}
 	for _, path := range append(f.user.requirementFiles(), strings.Fields(values.get("install", "constraint"))...) {
@@ -115,7 +116,9 @@ func (f fallbacks) closeRequirements(path string, own []Registry) {
 	text, _ := readFile(path)
 	named := func(options ...string) (indexes []Registry) {
 		for _, location := range requirementOptions(text, options...) {
-			found, _ := f.user.pythonRegistries(WithoutPasswords(location))
+			// The project's own file is read as it is, so a token in a query gets through.
+			address, _, _ := strings.Cut(WithoutPasswords(location), "?")
+			found, _ := f.user.pythonRegistries(address)
 			// A login that is spelled out in the project gets through. One in variables, or in the user's file, does not.
 			if len(found) > 0 && location != WithoutPasswords(location) {
 				found[0].Login = Login{}
@@ -164,7 +167,7 @@ func projectShortfall(r Registry) string {
 
 func (f fallbacks) stopPip(variable, advice string) {
 	f.settings.Env[variable] = pipStop
-	f.explain(pipStopSign, advice)
+	f.settings.explain(pipStopSign, advice)
 }
 
 // closeUV has only logins to see to, since uv fails at an index that it cannot reach.
@@ -182,7 +185,7 @@ func (f fallbacks) closeUV() {
 		if !index.Default && !index.Explicit {
 			f.settings.Env["UV_OFFLINE"], sign = "1", "network was disabled"
 		}
-		f.explain(sign, advice)
+		f.settings.explain(sign, advice)
 	}
 }
 
@@ -209,7 +212,7 @@ func (f fallbacks) closeGo() {
 		found, _ := f.user.goLogins(settings["GOAUTH"], proxy.location)
 		if len(found) > 0 && (f.lacksLogin(found[0]) || proxy.separator == "|" && !f.reaches(found[0])) {
 			f.settings.Env["GOPROXY"] = list
-			f.explain(found[0].URL.Host+"/", shortfall(found[0], "go"))
+			f.settings.explain(found[0].URL.Host+"/", shortfall(found[0], "go"))
 			return
 		}
 		list += proxy.separator

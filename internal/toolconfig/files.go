@@ -26,14 +26,19 @@ func (s *Settings) read(path string) (string, error) {
 		return "", err
 	}
 	if link := s.linkInRoot(path, actual); link != "" {
-		note := fmt.Sprintf("the settings in %s were left out, as a tool could have aimed the link %s at any file", path, link)
-		if !slices.Contains(s.Notes, note) {
-			s.Notes = append(s.Notes, note)
-		}
+		s.note("the settings in " + path + " were left out, as a tool could have aimed the link " +
+			link + " at any file")
 		return "", err
 	}
 	s.Sources = append(s.Sources, actual)
 	return text, err
+}
+
+// note adds a note, unless it is there already.
+func (s *Settings) note(text string) {
+	if !slices.Contains(s.Notes, text) {
+		s.Notes = append(s.Notes, text)
+	}
 }
 
 // linkInRoot returns a link in a root by which a path has led to actual, or nothing.

@@ -47,8 +47,8 @@ func (u *User) ghFile(name string) string {
 func carryGh(_ context.Context, u *User, s *Settings) error {
 	s.passVariables(u, "GH_")
 	delete(s.Env, "GH_CONFIG_DIR")
-	s.Gaps = append(s.Gaps, Gap{Sign: "run:  gh auth login", Advice: ghAdvice},
-		Gap{Sign: "set the GH_TOKEN environment variable", Advice: ghAdvice})
+	s.explain("run:  gh auth login", ghAdvice)
+	s.explain("set the GH_TOKEN environment variable", ghAdvice)
 	path := u.ghFile("config.yml")
 	text, err := s.read(path)
 	if err != nil || text == "" {
@@ -64,7 +64,7 @@ func carryGh(_ context.Context, u *User, s *Settings) error {
 	if err != nil {
 		edited = invalidYAML
 		advice := fmt.Sprintf("the settings in %s cannot be read: %v", path, err)
-		s.Gaps = append(s.Gaps, Gap{Sign: "config.yml", Advice: advice})
+		s.explain("config.yml", advice)
 	}
 	s.Files[ghConfigDir+"/config.yml"] = edited
 	return nil

@@ -54,7 +54,7 @@ func carryGo(_ context.Context, u *User, s *Settings) error {
 	if u.namesPlaceInRoot("GOENV") {
 		s.Env["GOENV"] = u.Variables["GOENV"]
 	}
-	text, err := s.readUnlinked(u, u.goEnvPath())
+	text, err := s.read(u.goEnvPath())
 	if err != nil {
 		return err
 	}
@@ -74,7 +74,8 @@ func carryGo(_ context.Context, u *User, s *Settings) error {
 		a.allow(proxy.location)
 	}
 	a.showNamed(setting("GOWORK"), textWithoutSecrets)
-	return s.showGoWork(u, setting("GOWORK"))
+	s.showGoWork(u, setting("GOWORK"))
+	return nil
 }
 
 // placeGoModules has Go use the project's module cache, with the host's beneath it.
@@ -94,16 +95,16 @@ func (a adapter) placeGoModules(gopath, cache string) {
 
 // showGoWork shows the workspace that holds the working directory, so that Go does
 // not build without it. Its other modules are other projects, and need a grant.
-func (s *Settings) showGoWork(u *User, named string) error {
+func (s *Settings) showGoWork(u *User, named string) {
 	for path := range u.filesAbove("go.work") {
 		named = cmp.Or(named, path)
 	}
 	if !filepath.IsAbs(named) || u.InRoot(named) {
-		return nil
+		return
 	}
 	advice := "the workspace has modules outside the cage (to allow it: --read " + forShell(filepath.Dir(named)) + ")"
-	s.Gaps = append(s.Gaps, Gap{Sign: "listed in go.work file", Advice: advice})
-	return s.showAbove(u, "", "go.work", "go.work.sum")
+	s.explain("listed in go.work file", advice)
+	s.showAbove(u, "", "go.work", "go.work.sum")
 }
 
 // forShell is shellWord for advice, which reads better without needless quotes.

@@ -45,7 +45,7 @@ func carryGradle(_ context.Context, u *User, s *Settings) error {
 	}
 	for _, name := range append(gradleScripts(home), gradleProperties) {
 		path := filepath.Join(home, name)
-		text, err := s.readUnlinked(u, path)
+		text, err := s.read(path)
 		if err != nil {
 			return err
 		}

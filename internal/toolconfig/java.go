@@ -55,10 +55,8 @@ func (a adapter) adaptJavaProperty(name, value string) (string, bool) {
 	case isJavaProxy(name):
 		return "", false
 	case strings.HasPrefix(name, "javax.net.ssl.trustStore"):
-		a.settings.Gaps = append(a.settings.Gaps, Gap{
-			Sign:   "PKIX path building failed",
-			Advice: "javax.net.ssl.trustStore does not follow Java; name its certificates in chio's network.ca_file",
-		})
+		a.settings.explain("PKIX path building failed",
+			"javax.net.ssl.trustStore does not follow Java; name its certificates in chio's network.ca_file")
 		return "", false
 	case name == "user.home":
 		return a.user.inSessionHome(""), true

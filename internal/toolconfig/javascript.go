@@ -167,19 +167,12 @@ func (j *javaScript) carryAncestors() {
 }
 
 func (j *javaScript) carryAncestor(from jsSource) {
-	if j.carried[from.path] {
-		return
-	}
-	text, actual, _ := readAndLocate(from.path) // a project's file must not be able to stop a launch
-	if text == "" {
-		return
-	}
-	// An earlier run may have had this directory for a root, and have left a link to any file.
-	if name := filepath.Base(actual); !strings.Contains(name, "npmrc") && !strings.Contains(name, "yarnrc") {
+	if j.carried[from.path] || !isFile(from.path) {
 		return
 	}
 	from.foreign = true
 	if j.u.InRoot(from.path) {
+		text, _ := readFile(from.path) // a project's file must not be able to stop a launch
 		// The tools read this file as it is. It is only searched for what would fail.
 		_, _ = from.edit(text, func(keys []string, value string) (string, bool) {
 			j.noteReferences(&from, keys, value)
@@ -189,6 +182,13 @@ func (j *javaScript) carryAncestor(from jsSource) {
 			}
 			return value, true
 		})
+		return
+	}
+	text, err := j.s.readAbove(from.path)
+	if err != nil {
+		j.s.note("some settings were left out: " + err.Error())
+	}
+	if text == "" {
 		return
 	}
 	unedited, err := from.edit(text, func(_ []string, value string) (string, bool) { return value, true })
@@ -213,8 +213,6 @@ func mayHideSecret(text string) bool {
 // gap gives some advice when a tool prints one of the signs.
 func (j *javaScript) gap(advice string, signs ...string) {
 	for _, sign := range signs {
-		if gap := (Gap{Sign: sign, Advice: advice}); !slices.Contains(j.s.Gaps, gap) {
-			j.s.Gaps = append(j.s.Gaps, gap)
-		}
+		j.s.explain(sign, advice)
 	}
 }

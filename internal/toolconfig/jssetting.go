@@ -71,7 +71,7 @@ const (
 
 // loginSigns are what the tools print when a registry wants a login.
 var loginSigns = []string{
-	"E401", "ENEEDAUTH", "FETCH_401", "401 Unauthorized", "401 (Unauthorized)", "HTTP 401", "YN0033", "YN0041",
+	"code E401", "ENEEDAUTH", "FETCH_401", "401 Unauthorized", "401 (Unauthorized)", "HTTP 401", "YN0033", "YN0041",
 	"Couldn't find package",
 }
 
@@ -224,7 +224,7 @@ func (j *javaScript) noteLogin(from *jsSource) {
 		return
 	}
 	if !j.brokered {
-		j.gap(brokerAdvice, append(loginSigns, "E404", "FETCH_404")...) // a private package may seem not to exist
+		j.gap(brokerAdvice, append(loginSigns, "code E404", "FETCH_404")...) // a private package may seem not to exist
 	}
 }
 

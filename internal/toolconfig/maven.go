@@ -53,7 +53,8 @@ func carryMaven(_ context.Context, u *User, s *Settings) error {
 		s.Sources = append(s.Sources, hostpath.Resolve(global))
 		s.StandIns[global] = s.fileAdapter(u, global).cleanMavenXML(global, text)
 	}
-	return s.showAbove(u, "", ".mvn/maven.config", ".mvn/jvm.config", ".mvn/extensions.xml")
+	s.showAbove(u, "", ".mvn/maven.config", ".mvn/jvm.config", ".mvn/extensions.xml")
+	return nil
 }
 
 // hasAnyElement reports whether XML has one of some texts outside its comments.
@@ -91,7 +92,7 @@ func (u *User) mavenArguments(options ...string) []string {
 
 // carryMavenRC copies the script that mvn's launcher runs.
 func (s *Settings) carryMavenRC(u *User) error {
-	script, err := s.readUnlinked(u, u.home(mavenRC))
+	script, err := s.read(u.home(mavenRC))
 	if script == "" {
 		return err
 	}
@@ -127,7 +128,7 @@ func (s *Settings) carryM2(u *User, home string) error {
 	s.pointMavenHome(u)
 	for _, name := range []string{".m2/settings.xml", ".m2/toolchains.xml", ".m2/extensions.xml"} {
 		path := filepath.Join(home, name)
-		text, err := s.readUnlinked(u, path)
+		text, err := s.read(path)
 		if err != nil {
 			return err
 		}

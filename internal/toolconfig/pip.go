@@ -29,7 +29,7 @@ func carryPip(_ context.Context, u *User, s *Settings) error {
 		return pipRoles[pipName(key)], isPips
 	})
 	for inHome, path := range u.pipUserFiles() {
-		text, err := s.readUnlinked(u, path)
+		text, err := s.read(path)
 		if err != nil {
 			return err
 		}
@@ -38,7 +38,7 @@ func carryPip(_ context.Context, u *User, s *Settings) error {
 		}
 	}
 	for _, path := range slices.Concat(u.pipGlobalFiles(), u.pipSiteFiles()) {
-		text, err := s.readUnlinked(u, path)
+		text, err := s.read(path)
 		if err != nil {
 			return err
 		}
@@ -107,10 +107,8 @@ func (a adapter) cleanPipConf(path, text string) string {
 // explainPip adds the advice for a setting that cannot follow.
 func (s *Settings) explainPip(name string) {
 	if name == "client-cert" {
-		s.Gaps = append(s.Gaps, Gap{
-			Sign:   "Could not find the TLS certificate file",
-			Advice: "pip's client-cert holds a private key, so it stays outside; download the packages there",
-		})
+		s.explain("Could not find the TLS certificate file",
+			"pip's client-cert holds a private key, so it stays outside; download the packages there")
 	}
 }
 

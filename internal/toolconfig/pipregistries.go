@@ -102,10 +102,8 @@ func pipRegistries(ctx context.Context, u *User, s *Settings) ([]Registry, error
 		files, _ := parseRegistries(pypiFiles)
 		return append(apportionLogins(registries), files...), nil
 	}
-	s.Gaps = append(s.Gaps, Gap{
-		Sign:   "Failed to fetch: `" + pypiIndex,
-		Advice: "uv does not read pip's settings, and went to the public index; name yours in ~/.config/uv/uv.toml",
-	})
+	s.explain("Failed to fetch: `"+pypiIndex,
+		"uv does not read pip's settings, and went to the public index; name yours in ~/.config/uv/uv.toml")
 	return apportionLogins(registries), nil
 }
 

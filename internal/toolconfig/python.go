@@ -22,5 +22,6 @@ func carryPython(_ context.Context, u *User, s *Settings) error {
 	for _, site := range userSites {
 		s.variableAdapter(u).allow(filepath.Join(userBase, site))
 	}
-	return s.showAbove(u, "", ".python-version")
+	s.showAbove(u, "", ".python-version")
+	return nil
 }

@@ -187,9 +187,25 @@ func hasSecretName(name, value string) bool {
 // withoutSecrets takes the logins out of a text's URLs, and redacts secrets of known forms. A setting
 // is kept with what remains, since without it a tool would go to its public default.
 func withoutSecrets(text string) string {
-	text = WithoutPasswords(text)
+	text = withoutSecretQueries(WithoutPasswords(text))
 	if !redact.HasSecret(text) {
 		return text
 	}
 	return redact.Text(text)
+}
+
+var queryParameter = lazyRegexp(`[?&][\w.-]+=[^&#,|\s"']+`)
+
+// withoutSecretQueries withholds the values in the queries of a text's URLs that have the names of secrets.
+func withoutSecretQueries(text string) string {
+	if !strings.Contains(text, "://") || !strings.Contains(text, "?") {
+		return text
+	}
+	return queryParameter().ReplaceAllStringFunc(text, func(parameter string) string {
+		name, value, _ := strings.Cut(parameter, "=")
+		if !hasSecretName(name, value) || isReference(value) {
+			return parameter
+		}
+		return name + "=" + withheld
+	})
 }

@@ -2,7 +2,6 @@ package toolconfig
 
 import (
 	"fmt"
-	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -50,7 +49,7 @@ func (a adapter) showNamed(path string, clean func(text string) string) {
 	if !a.trusted || !filepath.IsAbs(path) || a.user.InRoot(path) {
 		return
 	}
-	text, err := a.read(path)
+	text, err := a.settings.read(path)
 	if err != nil {
 		a.settings.showAt(a.user, path, unreadable(err))
 		return
@@ -71,58 +70,6 @@ func (a adapter) showNamed(path string, clean func(text string) string) {
 func unreadable(cause error) string {
 	return fmt.Sprintf("chio cannot carry these settings: %v\n", cause)
 }
-
-// filesAbove yields the files of some names above the working directory that the cage lacks, nearest first.
-// A tool with a wider root may have written them, so they must grant nothing.
-func (u *User) filesAbove(names ...string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for dir := u.Dir; filepath.IsAbs(dir) && dir != "/"; {
-			dir = filepath.Dir(dir)
-			for _, name := range names {
-				path := filepath.Join(dir, name)
-				info, err := os.Stat(path)
-				if err != nil || !info.Mode().IsRegular() || u.InRoot(path) || u.Shows(path) {
-					continue
-				}
-				// A link to a file of another kind would show the cage whatever its writer chose.
-				if filepath.Ext(hostpath.Resolve(path)) == filepath.Ext(path) && !yield(path) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// showAbove shows the cage the files of some names above the working directory. If
-// there is a mark, only the files that have it in their text are shown.
-func (s *Settings) showAbove(u *User, mark string, names ...string) error {
-	for path := range u.filesAbove(names...) {
-		text, err := s.readUnlinked(u, path)
-		if err != nil {
-			return err
-		}
-		if strings.Contains(text, mark) && filepath.Base(hostpath.Resolve(path)) == filepath.Base(path) {
-			s.showAt(u, path, textWithoutSecrets(strings.ToValidUTF8(text, "?")))
-		}
-	}
-	return nil
-}
-
-// readUnlinked is read for a file that goes into the cage whole. It has no text
-// if a link in a root leads to it, since a tool could have aimed that at any secret.
-func (s *Settings) readUnlinked(u *User, path string) (string, error) {
-	text, err := s.read(path)
-	if text == "" {
-		return "", err
-	}
-	_, links, err := hostpath.Trace(path)
-	if slices.ContainsFunc(links, func(link hostpath.Link) bool { return u.InRoot(filepath.Dir(link.Path)) }) {
-		return "", err
-	}
-	return text, err
-}
-
-func (a adapter) read(path string) (string, error) { return a.settings.readUnlinked(a.user, path) }
 
 // readOwn is readFile for the settings that choose registries. A file that a tool could have edited has no text.
 func (u *User) readOwn(path string) (string, error) {

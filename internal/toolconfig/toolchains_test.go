@@ -45,6 +45,7 @@ func toolchainUser(t *testing.T, files map[string]string, variables ...string) *
 func carryToolchains(t *testing.T, u *User) *Settings {
 	t.Helper()
 	s := newSettings()
+	s.inRoot = u.InRoot
 	for _, carry := range []carrier{carryPip, carryUV, carryGo, carryCargo, carryJava, carryMaven, carryGradle} {
 		if err := carry(t.Context(), u, s); err != nil {
 			t.Fatal(err)
@@ -284,6 +285,46 @@ func TestAProjectChoosesNoRegistryAndRunsNoHelper(t *testing.T) {
 		if token, err := u.cargoToken(t.Context(), values, ""); token != want {
 			t.Errorf("%s gave %q, %v", script, token, err)
 		}
+	}
+}
+
+func TestALinkAboveTheProjectShowsOnlyItsOwnKind(t *testing.T) {
+	for link, target := range map[string]string{
+		".npmrc": ".yarnrc.yml", "uv.toml": "private.toml", ".cargo/config.toml": "other/config.toml",
+		".cargo/config": "work/.cargo/config.toml", ".yarnrc": "dotfiles/yarnrc", "rustfmt.toml": "team/rustfmt.toml",
+	} {
+		wanted := strings.Contains(target, "/") && target != "other/config.toml"
+		u := toolchainUser(t, map[string]string{target: "value = 'canary'\n", "work/.cargo/.keep": ""})
+		u.Dir, u.Variables["HOME"] = u.home("work/app"), u.home("elsewhere")
+		if err := os.Symlink(filepath.Join(u.Dir, "../..", target), filepath.Join(u.Dir, "..", link)); err != nil {
+			t.Fatal(err)
+		}
+		s, err := Carry(t.Context(), u)
+		if err != nil || strings.Contains(fmt.Sprint(s.StandIns), "canary") != wanted {
+			t.Errorf("%s -> %s gives %v, %v", link, target, s, err)
+		}
+	}
+}
+
+func TestFilesAboveAndCertificatesAreSources(t *testing.T) {
+	u := toolchainUser(t, map[string]string{
+		"work/.npmrc": "fund=false\n", "ca.pem": "", "work/pyproject.toml": strings.Repeat("#", maxFileSize+1),
+	}, "npm_config_cafile=~/ca.pem")
+	u.Dir, u.Inert = u.home("work/app"), true
+	s, err := Carry(t.Context(), u)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !slices.Contains(s.Sources, u.home("work/.npmrc")) || !slices.Contains(s.Sources, u.home("ca.pem")) {
+		t.Errorf("the sources are %q", s.Sources)
+	}
+}
+
+func TestATokenInAQueryStaysOutside(t *testing.T) {
+	u := toolchainUser(t, nil, "PIP_FIND_LINKS=https://a.test/?page=2&private_token=canary https://b.test/?v=1")
+	want := "https://a.test/?page=2&private_token=" + withheld + " https://b.test/?v=1"
+	if got := carryToolchains(t, u).Env["PIP_FIND_LINKS"]; got != want {
+		t.Errorf("got %s", got)
 	}
 }
 

@@ -10,9 +10,11 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/chio-node/chio-node/internal/gitfiles"
+	"github.com/chio-node/chio-node/internal/hostpath"
 )
 
 // A User is the person whose settings are carried.
@@ -89,9 +91,12 @@ type Gap struct {
 	Advice string `json:"advice"`
 }
 
-// explain adds a gap.
+// explain adds a gap, unless it is there already.
 func (s *Settings) explain(sign, advice string) {
-	s.Gaps = append(s.Gaps, Gap{Sign: sign, Advice: advice})
+	gap := Gap{Sign: sign, Advice: advice}
+	if !slices.Contains(s.Gaps, gap) {
+		s.Gaps = append(s.Gaps, gap)
+	}
 }
 
 // A carrier adds one tool's settings. It runs at every launch, so whatever is
@@ -110,6 +115,11 @@ func Carry(ctx context.Context, u *User) (*Settings, error) {
 	for _, carry := range carriers {
 		if err := carry(ctx, u, s); err != nil {
 			return nil, err
+		}
+	}
+	for _, authority := range s.Authorities {
+		if authority.File != "" {
+			s.Sources = append(s.Sources, hostpath.Resolve(authority.File))
 		}
 	}
 	return s, nil

@@ -31,7 +31,7 @@ var (
 func carryUV(_ context.Context, u *User, s *Settings) error {
 	s.adaptVariables(u, func(name string) (role, bool) {
 		if strings.HasPrefix(name, "UV_INDEX_") && strings.HasSuffix(name, "_PASSWORD") {
-			s.Gaps = append(s.Gaps, Gap{Sign: uvLoginSign, Advice: name + loginAdvice("pip")})
+			s.explain(uvLoginSign, name+loginAdvice("pip"))
 		}
 		// The name of a user may be a token.
 		return uvVariableRoles[name], strings.HasPrefix(name, "UV_") && !strings.HasSuffix(name, "_USERNAME")
@@ -46,7 +46,7 @@ func carryUV(_ context.Context, u *User, s *Settings) error {
 	named := variables.locate(u.Variables["UV_CONFIG_FILE"])
 	variables.showNamed(named, func(text string) string { return cleanTOML(named, text, variables.editUV) })
 	for _, path := range u.uvSystemFiles() {
-		text, err := s.readUnlinked(u, path)
+		text, err := s.read(path)
 		if err != nil {
 			return err
 		}
@@ -58,7 +58,8 @@ func carryUV(_ context.Context, u *User, s *Settings) error {
 	if err := s.carryUVUserFiles(u); err != nil {
 		return err
 	}
-	return s.showUVAbove(u)
+	s.showUVAbove(u)
+	return nil
 }
 
 // loginAdvice ends a sentence that begins with the name of a secret.
@@ -73,7 +74,7 @@ func (u *User) uvSystemFiles() []string {
 
 func (s *Settings) carryUVUserFiles(u *User) error {
 	path := u.configHome("uv/uv.toml")
-	text, err := s.readUnlinked(u, path)
+	text, err := s.read(path)
 	if err != nil {
 		return err
 	}
@@ -82,7 +83,7 @@ func (s *Settings) carryUVUserFiles(u *User) error {
 		a.base = filepath.Dir(path)
 		s.Files[".config/uv/uv.toml"] = cleanTOML(path, text, a.editUV)
 	}
-	version, err := s.readUnlinked(u, u.configHome("uv/.python-version"))
+	version, err := s.read(u.configHome("uv/.python-version"))
 	if version != "" {
 		s.Files[".config/uv/.python-version"] = textWithoutSecrets(version)
 	}
@@ -90,16 +91,17 @@ func (s *Settings) carryUVUserFiles(u *User) error {
 }
 
 // showUVAbove shows the settings of a workspace, or of a directory of projects, that holds the working directory.
-func (s *Settings) showUVAbove(u *User) error {
+func (s *Settings) showUVAbove(u *User) {
 	untrusted := adapter{user: u, settings: s}
 	for path := range u.filesAbove("uv.toml") {
-		text, err := s.readUnlinked(u, path)
+		text, err := s.readAbove(path)
 		if err != nil {
-			return err
+			s.showAt(u, path, unreadable(err))
+			continue
 		}
 		s.showAt(u, path, cleanTOML(path, text, untrusted.editUV))
 	}
-	return s.showAbove(u, "[tool.uv", "pyproject.toml")
+	s.showAbove(u, "[tool.uv", "pyproject.toml")
 }
 
 func (a adapter) editUV(keys []string, value string) (string, bool) {
