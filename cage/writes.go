@@ -208,7 +208,7 @@ func (g *writeGuard) readLink(path string) (string, error) {
 func (g *writeGuard) finish(result *Result) error {
 	moved, movedErr := g.settleMoves()
 	strays, straysErr := g.keepStrays()
-	result.Writes, result.Kept = g.writes, append(moved, strays...)
+	result.Writes, result.Kept = g.writes, slices.Concat(moved, strays)
 	if g.view >= 0 {
 		_ = unix.Close(g.view)
 	}
