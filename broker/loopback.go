@@ -27,6 +27,8 @@ type lookout struct {
 	closed map[netip.AddrPort]bool
 	// served has the ports on which a server of the session's has been seen.
 	served map[uint16]bool
+	// accepted counts the connections that have been heard of.
+	accepted int
 	// A tool may try a port to see that it is free, and then listen there itself. So after a closed
 	// port the session's listeners are polled, ever more rarely.
 	poll      *time.Timer
@@ -38,6 +40,9 @@ const (
 	maxClosedPorts        = 1024
 	// maxWaitingKnocks is more than a socket holds. It keeps a flood from holding up the session's end.
 	maxWaitingKnocks = 4096
+	// maxAccepted is how many connections wake the lookout. After that the poll alone finds
+	// servers, so that a tool which makes thousands of connections is not slowed.
+	maxAccepted = 256
 )
 
 // A Socket holds the arguments of [Namespace.Socket].
@@ -72,7 +77,7 @@ func (b *Broker) postLookout(namespace Namespace) {
 		}
 		file := os.NewFile(uintptr(fd), "")
 		ear, err := file.SyscallConn()
-		if err != nil || redirect.FilterKnocks(fd, socket.Family) != nil {
+		if err != nil || redirect.FilterKnocks(fd, true) != nil {
 			_ = file.Close()
 			continue
 		}
@@ -100,6 +105,9 @@ func (l *lookout) hear(ear uintptr) {
 		if ok && knock.To.Addr().IsLoopback() {
 			l.note(knock)
 		}
+		if knock.Accepted && l.accepted >= maxAccepted {
+			_ = redirect.FilterKnocks(int(ear), false)
+		}
 	}
 }
 
@@ -107,6 +115,7 @@ func (l *lookout) note(knock redirect.Knock) {
 	port := knock.To.Port()
 	if knock.Accepted {
 		l.served[port] = true
+		l.accepted++
 	}
 	if l.served[port] || l.closed[knock.To] || len(l.closed) == maxClosedPorts {
 		return

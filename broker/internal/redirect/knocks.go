@@ -21,19 +21,29 @@ const (
 	KnockSize = 60 + headerSize
 )
 
-// FilterKnocks has a raw TCP socket receive only the answers to attempts to connect.
-func FilterKnocks(socket, family int) error {
+// FilterKnocks has a raw TCP socket receive only the answers to attempts to connect:
+// the refusals, and if withAccepted is true the others too.
+func FilterKnocks(socket int, withAccepted bool) error {
+	family, err := unix.GetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_DOMAIN)
+	if err != nil {
+		return err
+	}
 	// X is where the TCP header begins. Only IPv4 sockets are shown the IP header.
 	findHeader := unix.SockFilter{Code: unix.BPF_LDX | unix.BPF_IMM}
 	if family == unix.AF_INET {
 		findHeader.Code = unix.BPF_LDX | unix.BPF_B | unix.BPF_MSH
 	}
 	const ifEqual = unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K
+	// These are the distances to the two last instructions.
+	onAccepted := uint8(4)
+	if withAccepted {
+		onAccepted = 3
+	}
 	program := []unix.SockFilter{
 		findHeader,
 		{Code: unix.BPF_LD | unix.BPF_B | unix.BPF_IND, K: flagsAt},
 		{Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: flagBits},
-		{Code: ifEqual, K: accepted, Jt: 3},
+		{Code: ifEqual, K: accepted, Jt: onAccepted},
 		{Code: ifEqual, K: refused, Jf: 3},
 		// The reset of an open connection has a sequence number, and that of a closed port has none.
 		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_IND, K: sequenceAt},
