@@ -115,10 +115,11 @@ type Result struct {
 	// given each other's.
 	Refusals  []Refusal
 	Evictions []Eviction
-	// Writes and Kept come from [Plan.GuardWrites].
-	Writes []Write
-	Kept   []Kept
-	Killed Killed
+	// The next three come from [Plan.GuardWrites]. Sockets are Unix ones that tools tried, and may have missed.
+	Sockets []string
+	Writes  []Write
+	Kept    []Kept
+	Killed  Killed
 	// Baits names those of the plan that were opened. Of calls that overlap, the first to end has them.
 	Baits []string
 }

@@ -42,9 +42,10 @@ type writeGuard struct {
 	// fileTool says that the call is one, whose caller means the user's own home.
 	fileTool bool
 	// view is the cage's root directory, or -1 until a tool has been seen.
-	view   int
-	writes []Write
-	moves  []*move
+	view    int
+	writes  []Write
+	sockets []string
+	moves   []*move
 	// closed has, where the kernel hands over no calls, the directories that are searched afterwards.
 	closed []closedDir
 }
@@ -57,6 +58,10 @@ func (g *writeGuard) judge(c *filter.Creation) unix.Errno {
 		return 0
 	}
 	path, exists := g.resolve(spelled, c.Follows)
+	if c.Connects {
+		g.noteSocket(path, exists)
+		return 0
+	}
 	holder := s.site.holder(path)
 	if holder != nil && holder.Access == Root {
 		return 0
@@ -125,6 +130,15 @@ func (g *writeGuard) note(w Write) {
 		g.writes = slices.Delete(g.writes, oldest, oldest+1)
 	}
 	g.writes = append(g.writes, w)
+}
+
+// noteSocket lists a socket that a tool has tried, unless it is granted or the session's own.
+func (g *writeGuard) noteSocket(path string, exists bool) {
+	holder := g.session.site.holder(path)
+	if exists && (holder == nil || holder.Access == Socket) || slices.Contains(g.sockets, path) {
+		return
+	}
+	g.sockets = append(g.sockets[max(0, len(g.sockets)-maxWrites+1):], path)
 }
 
 // enter opens the cage's view through one of its processes, unless it is open.
@@ -208,6 +222,7 @@ func (g *writeGuard) readLink(path string) (string, error) {
 func (g *writeGuard) finish(result *Result) error {
 	moved, movedErr := g.settleMoves()
 	strays, straysErr := g.keepStrays()
+	result.Sockets = g.sockets
 	result.Writes, result.Kept = g.writes, slices.Concat(moved, strays)
 	if g.view >= 0 {
 		_ = unix.Close(g.view)

@@ -74,6 +74,7 @@ func (s *summary) pathHints() (lines []string) {
 		[]string{s.repositoryHint(), s.hoistedHint()}, s.mentionHints(failed), s.variableHints(failed))
 	if failed {
 		candidates = append(candidates, s.programHint(findOnHost(s.launch, s.argv[0])))
+		candidates = append(candidates, s.socketHints()...)
 	}
 	// Two lines with the same flags would say the same.
 	seen := map[string]bool{"": true}

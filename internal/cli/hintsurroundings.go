@@ -104,3 +104,20 @@ func (s *summary) variableHints(failed bool) (lines []string) {
 	}
 	return lines
 }
+
+// systemSockets are in the paths of those that the C library tries by itself, and does without.
+var systemSockets = []string{"/nscd/", "/run/systemd/", "/var/lib/sss/", "/dev/log", "/winbindd/"}
+
+// socketHints names the host's sockets that the tool tried to connect to.
+func (s *summary) socketHints() (lines []string) {
+	for _, path := range s.reply.Result.Sockets {
+		isSystems := slices.ContainsFunc(systemSockets, func(part string) bool { return strings.Contains(path, part) })
+		if isSystems || !isSocket(path) {
+			continue
+		}
+		if sight, err := s.view.Explain(path); err == nil && mayWiden(s.launch, &sight) {
+			lines = append(lines, s.hint(mention{}, &sight, nil))
+		}
+	}
+	return lines
+}

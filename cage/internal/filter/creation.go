@@ -2,6 +2,7 @@ package filter
 
 import (
 	"bytes"
+	"encoding/binary"
 	"runtime"
 
 	"golang.org/x/sys/unix"
@@ -10,7 +11,7 @@ import (
 const creationPrefix = "creation-prefix"
 
 // Creations returns instructions that go before a program. They hand the
-// supervisor each call that may give a file a new name.
+// supervisor each call that may give a file a new name, or connects to a Unix socket.
 func Creations() string {
 	prefix, _ := programs.ReadFile(creationPrefix + "_" + runtime.GOARCH + ".bpf")
 	return string(prefix)
@@ -24,6 +25,8 @@ type Creation struct {
 	Name, Old Name
 	// Follows says that a link at Name is followed, so that its target is made.
 	Follows bool
+	// Connects says that the call makes no name, but connects to the socket that has Name.
+	Connects bool
 }
 
 // A Name is a path as a tool spelled it.
@@ -49,6 +52,9 @@ var creators = map[int32]creator{
 
 // creation reports false for a call that came for another reason, such as a set-id mode.
 func (n *notice) creation() (Creation, bool) {
+	if n.number == unix.SYS_CONNECT {
+		return Creation{Pid: int(n.pid), Name: Name{unix.AT_FDCWD, n.socketPath()}, Follows: true, Connects: true}, true
+	}
 	c, known := creators[n.number]
 	if !known {
 		c, known = olderCreators[n.number]
@@ -71,20 +77,35 @@ func (n *notice) name(dir, path int) Name {
 	return name
 }
 
+// read fills a buffer from the caller's memory, as far as that is mapped, and returns the filled part.
+func (n *notice) read(address uintptr, buffer []byte) []byte {
+	local := []unix.Iovec{{Base: &buffer[0]}}
+	local[0].SetLen(len(buffer))
+	count, err := unix.ProcessVMReadv(int(n.pid), local, []unix.RemoteIovec{{Base: address, Len: len(buffer)}}, 0)
+	if err != nil {
+		return nil
+	}
+	return buffer[:count]
+}
+
 // text reads a path from the caller's memory. It returns nothing if it cannot.
 func (n *notice) text(address uintptr) string {
-	var buffer [unix.PathMax]byte
-	local := []unix.Iovec{{Base: &buffer[0]}}
-	// Most paths are short. A read that meets an unmapped page returns what came before it.
-	for _, size := range []int{256, len(buffer)} {
-		local[0].SetLen(size)
-		count, err := unix.ProcessVMReadv(int(n.pid), local, []unix.RemoteIovec{{Base: address, Len: size}}, 0)
-		if err != nil {
-			return ""
-		}
-		if text, _, ended := bytes.Cut(buffer[:count], []byte{0}); ended {
+	// Most paths are short.
+	for _, size := range []int{256, unix.PathMax} {
+		if text, _, ended := bytes.Cut(n.read(address, make([]byte, size)), []byte{0}); ended {
 			return string(text)
 		}
 	}
 	return ""
+}
+
+// socketPath returns the path to which a connect goes, or nothing for another kind of address.
+func (n *notice) socketPath() string {
+	address := n.read(uintptr(n.args[1]), make([]byte, min(max(n.args[2], 1), unix.SizeofSockaddrUnix)))
+	path, isUnix := bytes.CutPrefix(address, binary.NativeEndian.AppendUint16(nil, unix.AF_UNIX))
+	if !isUnix {
+		return ""
+	}
+	path, _, _ = bytes.Cut(path, []byte{0})
+	return string(path)
 }

@@ -124,6 +124,8 @@ func TestCreationsGoToTheSupervisor(t *testing.T) {
 		"a new file":      {257, 56, [6]uint64{0, 0, unix.O_CREAT | unix.O_WRONLY, 0o644}, report},
 		"a rename":        {316, 276, [6]uint64{}, report},
 		"a directory":     {258, 34, [6]uint64{0, 0, 0o2755}, report},
+		"a Unix socket":   {42, 203, [6]uint64{0, 0, unix.SizeofSockaddrUnix}, report},
+		"an IP address":   {42, 203, [6]uint64{0, 0, unix.SizeofSockaddrInet4}, allow},
 		"an old file":     {257, 56, [6]uint64{0, 0, unix.O_RDWR}, allow},
 		"an unknown call": {900, 900, [6]uint64{}, unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)},
 	} {

@@ -17,7 +17,7 @@ type rule struct {
 }
 
 // programs has the three profiles, the prefix that each gets when root owns the session,
-// and the prefix that shows the supervisor the names that tools make.
+// and the prefix that shows the supervisor the names that tools make and the sockets that they try.
 func programs() map[string][]stage {
 	ordinarySockets := sockets(unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK)
 	noTracing := each(tracing, reported)
@@ -29,7 +29,7 @@ func programs() map[string][]stage {
 		"debug":           {{slices.Concat(always(), ordinarySockets), goOn}, only(essential + convenient + tracing)},
 		"strict":          {{slices.Concat(always(), noTracing, sockets(unix.AF_UNIX)), goOn}, only(essential)},
 		"root-prefix":     {{chownsToRoot(), goOn}, {each("chown fchown lchown fchownat", reported), goOn}},
-		"creation-prefix": {{creations(), goOn}},
+		"creation-prefix": {{slices.Concat(creations(), unixConnections()), goOn}},
 	}
 }
 
@@ -48,6 +48,17 @@ func creations() []rule {
 		rule{"mknod", reported, []seccomp.ScmpCondition{plain(1)}},
 		rule{"mknodat", reported, []seccomp.ScmpCondition{plain(2)}},
 	)
+}
+
+// unixConnections hands the supervisor each connect whose address has not the size of an IP or netlink one.
+func unixConnections() (rules []rule) {
+	others := []uint64{unix.SizeofSockaddrNetlink, unix.SizeofSockaddrInet4, unix.SizeofSockaddrInet6}
+	for size := uint64(4); size <= unix.SizeofSockaddrInet6; size++ {
+		if !slices.Contains(others, size) {
+			rules = append(rules, rule{"connect", reported, []seccomp.ScmpCondition{compare(2, seccomp.CompareEqual, size)}})
+		}
+	}
+	return append(rules, rule{"connect", reported, []seccomp.ScmpCondition{compare(2, seccomp.CompareGreater, unix.SizeofSockaddrInet6)}})
 }
 
 // leakChecking allows what LeakSanitizer, and so AddressSanitizer, does at exit: it stops the program's
