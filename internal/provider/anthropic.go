@@ -1,6 +1,9 @@
 package provider
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"strings"
+)
 
 // anthropic is its Messages API.
 type anthropic struct{}
@@ -8,7 +11,7 @@ type anthropic struct{}
 func (anthropic) lift(text []byte) (t Turn, _ error) {
 	var response struct {
 		ID, Model string
-		Reason    string `json:"stop_reason"`
+		Reason    json.RawMessage `json:"stop_reason"`
 		Content   []struct {
 			Type, ID, Name string
 			Toolset        string `json:"toolset_name"`
@@ -21,16 +24,21 @@ func (anthropic) lift(text []byte) (t Turn, _ error) {
 		return t, lacks("content")
 	}
 	for _, block := range response.Content {
-		if block.Type == "tool_use" {
+		switch {
+		case block.Type == "tool_use":
 			t.add(block.ID, "", qualified(block.Toolset, block.Name), block.Input)
-			t.stop(response.Reason, "max_tokens", "model_context_window_exceeded", "refusal")
+			t.requireReason(response.Reason, "tool_use", "end_turn", "stop_sequence")
+		case block.Type == "server_tool_use" || block.Type == "mcp_tool_use":
+			// Anthropic has carried these out itself.
+		case present(block.Input) || strings.HasSuffix(block.Type, "_use"):
+			return t, unknownCall(block.Type)
 		}
 	}
 	return t, nil
 }
 
-func (anthropic) lower(calls []Invocation, results []Result) []json.RawMessage {
-	return fromUser("content", each(calls, func(i int, call Invocation) object {
+func (anthropic) lower(turn *Turn, results []Result) []json.RawMessage {
+	return fromUser("content", each(turn.Calls, func(i int, call Invocation) object {
 		return object{
 			"type": encode("tool_result"), "tool_use_id": encode(call.givenID), "is_error": encode(results[i].Failed),
 			"content": encode([]object{{"type": encode("text"), "text": encode(string(results[i].Output))}}),

@@ -10,7 +10,7 @@ type bedrock struct{}
 
 func (bedrock) lift(text []byte) (t Turn, _ error) {
 	var response struct {
-		StopReason string
+		StopReason json.RawMessage
 		Output     struct {
 			Message *struct {
 				Content []struct {
@@ -27,18 +27,24 @@ func (bedrock) lift(text []byte) (t Turn, _ error) {
 	} else if response.Output.Message == nil {
 		return t, lacks("output.message")
 	}
-	t.stop(response.StopReason, "malformed_tool_use")
 	for _, block := range response.Output.Message.Content {
-		if use := block.ToolUse; use != nil && use.Type != "server_tool_use" {
-			t.add(use.ToolUseID, "", use.Name, use.Input)
-			t.stop(response.StopReason, "max_tokens", "model_context_window_exceeded", "malformed_model_output", "content_filtered", "guardrail_intervened")
+		use := block.ToolUse
+		if use == nil || use.Type == "server_tool_use" {
+			continue
 		}
+		if use.Type != "" && use.Type != "tool_use" {
+			return t, unknownCall(use.Type)
+		}
+		t.add(use.ToolUseID, "", use.Name, use.Input)
+	}
+	if len(t.Calls) > 0 || isAmong(response.StopReason, "malformed_tool_use") {
+		t.requireReason(response.StopReason, "tool_use", "end_turn", "stop_sequence")
 	}
 	return t, nil
 }
 
-func (bedrock) lower(calls []Invocation, results []Result) []json.RawMessage {
-	return fromUser("content", each(calls, func(i int, call Invocation) object {
+func (bedrock) lower(turn *Turn, results []Result) []json.RawMessage {
+	return fromUser("content", each(turn.Calls, func(i int, call Invocation) object {
 		status := "success"
 		if results[i].Failed {
 			status = "error"

@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 )
@@ -27,12 +26,19 @@ type chatMessage struct {
 }
 
 type finish struct {
-	Reason      string `json:"finish_reason"`
-	CamelReason string `json:"finishReason"`
+	Reason      json.RawMessage `json:"finish_reason"`
+	CamelReason json.RawMessage `json:"finishReason"`
+}
+
+func (f finish) reason() json.RawMessage {
+	if present(f.Reason) || f.CamelReason == nil {
+		return f.Reason
+	}
+	return f.CamelReason
 }
 
 // turn gives a call without an id the one that madeUp returns.
-func (m *chatMessage) turn(reason string, madeUp func(i int, tool string) string) (t Turn, _ error) {
+func (m *chatMessage) turn(madeUp func(i int, tool string) string) (t Turn, _ error) {
 	if m == nil {
 		return t, lacks("message")
 	} else if present(m.Legacy) {
@@ -40,11 +46,11 @@ func (m *chatMessage) turn(reason string, madeUp func(i int, tool string) string
 	}
 	for i, call := range append(m.Calls, m.CamelCalls...) {
 		if call.Type != "" && call.Type != "function" {
-			return t, fmt.Errorf("call %d is of the type %.40q, and only functions are run", i+1, call.Type)
+			return t, unknownCall(call.Type)
 		}
 		t.add(call.ID, madeUp(i, call.Function.Name), call.Function.Name, call.Function.Arguments)
-		t.stop(reason, "length", "model_length", "error", "content_filter", "MAX_TOKENS", "ERROR", "TIMEOUT")
 	}
+	t.camel = len(m.CamelCalls) > 0
 	return t, nil
 }
 
@@ -65,14 +71,21 @@ func (chat) lift(text []byte) (Turn, error) {
 	if err != nil {
 		return Turn{}, err
 	}
-	t, err := choice.Message.turn(cmp.Or(choice.Reason, choice.CamelReason), noID)
+	t, err := choice.Message.turn(noID)
+	if len(t.Calls) > 0 {
+		t.requireReason(choice.reason(), "tool_calls", "stop")
+	}
 	t.id, t.model = response.ID, response.Model
 	return t, err
 }
 
-func (c chat) lower(calls []Invocation, results []Result) []json.RawMessage {
-	return each(calls, func(i int, call Invocation) object {
-		message := object{"role": encode("tool"), "tool_call_id": encode(call.givenID), "content": encode(string(results[i].Output))}
+func (c chat) lower(turn *Turn, results []Result) []json.RawMessage {
+	idKey := "tool_call_id"
+	if turn.camel {
+		idKey = "toolCallId"
+	}
+	return each(turn.Calls, func(i int, call Invocation) object {
+		message := object{"role": encode("tool"), idKey: encode(call.givenID), "content": encode(string(results[i].Output))}
 		if c.named {
 			message["name"] = encode(call.Tool)
 		}
@@ -96,7 +109,10 @@ func (cohere) lift(text []byte) (Turn, error) {
 	if err := json.Unmarshal(text, &response); err != nil {
 		return Turn{}, err
 	}
-	t, err := response.Message.turn(cmp.Or(response.Reason, response.CamelReason), noID)
+	t, err := response.Message.turn(noID)
+	if len(t.Calls) > 0 {
+		t.requireReason(response.reason(), "TOOL_CALL", "COMPLETE", "STOP_SEQUENCE")
+	}
 	t.id = response.ID
 	return t, err
 }
@@ -108,18 +124,25 @@ func (ollama) lift(text []byte) (Turn, error) {
 	var response struct {
 		Model   string
 		Message *chatMessage
+		Done    *bool
 		Reason  string `json:"done_reason"`
 	}
 	if err := json.Unmarshal(text, &response); err != nil {
 		return Turn{}, err
 	}
-	t, err := response.Message.turn(response.Reason, func(i int, tool string) string { return fmt.Sprint("ollama_", tool, "_call_", i) })
+	t, err := response.Message.turn(func(i int, tool string) string { return fmt.Sprint("ollama_", tool, "_call_", i) })
+	if response.Done != nil && !*response.Done {
+		return Turn{}, lacks("end")
+	}
+	if len(t.Calls) > 0 && response.Reason != "" {
+		t.requireReason(encode(response.Reason), "stop")
+	}
 	t.model = response.Model
 	return t, err
 }
 
-func (ollama) lower(calls []Invocation, results []Result) []json.RawMessage {
-	return each(calls, func(i int, call Invocation) object {
+func (ollama) lower(turn *Turn, results []Result) []json.RawMessage {
+	return each(turn.Calls, func(i int, call Invocation) object {
 		message := object{"role": encode("tool"), "tool_name": encode(call.Tool), "content": encode(string(results[i].Output))}
 		if call.givenID != "" {
 			message["tool_call_id"] = encode(call.givenID)

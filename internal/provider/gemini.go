@@ -34,9 +34,7 @@ func (gemini) lift(text []byte) (t Turn, _ error) {
 		return t, err
 	}
 	candidate, err := only(response.Candidates, "candidates")
-	reason := cmp.Or(candidate.CamelReason, candidate.Reason)
 	t.id, t.model = response.ResponseID, response.ModelVersion
-	t.stop(reason, "MALFORMED_FUNCTION_CALL")
 	for _, part := range candidate.Content.Parts {
 		call := cmp.Or(part.FunctionCall, part.SnakeCall)
 		if call == nil {
@@ -49,13 +47,15 @@ func (gemini) lift(text []byte) (t Turn, _ error) {
 			madeUp += fmt.Sprint("_", len(t.Calls))
 		}
 		t.add(call.ID, madeUp, call.Name, call.Args)
-		t.stop(reason, "MAX_TOKENS", "SAFETY", "UNEXPECTED_TOOL_CALL")
+	}
+	if len(t.Calls) > 0 || isAmong(candidate.reason(), "MALFORMED_FUNCTION_CALL") {
+		t.requireReason(candidate.reason(), "STOP")
 	}
 	return t, err
 }
 
-func (gemini) lower(calls []Invocation, results []Result) []json.RawMessage {
-	return fromUser("parts", each(calls, func(i int, call Invocation) object {
+func (gemini) lower(turn *Turn, results []Result) []json.RawMessage {
+	return fromUser("parts", each(turn.Calls, func(i int, call Invocation) object {
 		key := "output"
 		if results[i].Failed {
 			key = "error"

@@ -30,7 +30,7 @@ type Provider struct {
 // A form is one API's way with tools.
 type form interface {
 	lift(response []byte) (Turn, error)
-	lower(calls []Invocation, results []Result) []json.RawMessage
+	lower(turn *Turn, results []Result) []json.RawMessage
 	export(tools []Tool) []json.RawMessage
 }
 
@@ -78,6 +78,8 @@ type Turn struct {
 
 	form      form
 	id, model string
+	// camel says that the response is spelled as some SDKs for TypeScript spell it.
+	camel bool
 	// cutShort says why the model could not finish its last call.
 	cutShort string
 }
@@ -165,11 +167,21 @@ func (t *Turn) add(id, madeUpID, tool string, arguments json.RawMessage) {
 	t.Calls = append(t.Calls, Invocation{Tool: tool, Arguments: arguments, Provenance: Provenance{RequestID: cmp.Or(id, madeUpID)}, givenID: id})
 }
 
-// stop notes a reason for stopping that leaves the last call in doubt.
-func (t *Turn) stop(reason string, doubtful ...string) {
-	if slices.Contains(doubtful, reason) {
-		t.cutShort = reason
+// requireReason notes a reason for stopping that is not among the good ones. The reason is JSON, and
+// is null in a piece of a stream. Some providers' responses have none at all.
+func (t *Turn) requireReason(reason json.RawMessage, good ...string) {
+	if len(reason) > 0 && !isAmong(reason, good...) {
+		t.cutShort = strings.Trim(string(reason), `"`)
 	}
+}
+
+func isAmong(reason json.RawMessage, texts ...string) bool {
+	return slices.ContainsFunc(texts, func(text string) bool { return string(reason) == `"`+text+`"` })
+}
+
+// unknownCall is the error for a call that the caller is meant to carry out, and that is no function.
+func unknownCall(kind string) error {
+	return fmt.Errorf("it has a call of the type %.40q, and only functions are run", kind)
 }
 
 func (i *Invocation) settle(earlier []Invocation) (err error) {
@@ -201,7 +213,7 @@ func (t *Turn) Lower(results []Result) []json.RawMessage {
 	if len(t.Calls) == 0 {
 		return []json.RawMessage{}
 	}
-	return t.form.lower(t.Calls, results)
+	return t.form.lower(t, results)
 }
 
 func present(value json.RawMessage) bool { return len(value) > 0 && string(value) != "null" }
