@@ -28,9 +28,18 @@ type Level struct {
 	Until time.Time
 }
 
+// maxClockError is far more than the times of calls that overlap can differ by.
+const maxClockError = time.Minute
+
 // From returns the level after the draw, and whether the allowance has room for it.
-// A clock that goes back gives nothing back.
+// A clock that goes back a little gives nothing back.
+//
+// A level from far in the future was taken by a clock that has since been put right. A
+// rate starts afresh then, or it would not refill until that time came. A budget stays spent.
 func (d Draw) From(before Level, now time.Time) (after Level, fits bool) {
+	if d.PerSecond > 0 && before.At.Sub(now) > maxClockError {
+		before = Level{}
+	}
 	if now.Before(before.At) {
 		now = before.At
 	}

@@ -101,6 +101,23 @@ func TestARateIsNeverExceeded(t *testing.T) {
 	}
 }
 
+func TestARateRefillsOnceAFastClockIsPutRight(t *testing.T) {
+	var tally Tally
+	rate, budget := Draw{Key: "rate", Amount: 1, Capacity: 1, PerSecond: 1}, Draw{Key: "budget", Amount: 1, Capacity: 1, Until: now.AddDate(1, 0, 0)}
+	for i, step := range []struct {
+		draw  Draw
+		after time.Duration
+		fits  bool
+	}{
+		{rate, 24 * time.Hour, true}, {budget, 24 * time.Hour, true},
+		{rate, 0, true}, {rate, 0, false}, {rate, time.Second, true}, {budget, time.Second, false},
+	} {
+		if short, _ := tally.Take([]Draw{step.draw}, now.Add(step.after)); (len(short) == 0) != step.fits {
+			t.Errorf("step %d: got %v", i, !step.fits)
+		}
+	}
+}
+
 func pick[T any](random *rand.Rand, from ...T) T { return from[random.IntN(len(from))] }
 
 // vary changes one term of a grant, for the wider or the narrower.

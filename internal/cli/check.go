@@ -45,6 +45,7 @@ func checkCommand(g *globals) *cobra.Command {
 		Use:   "check --policy FILE --tool NAME --params JSON",
 		Short: "Decide one call by a policy, and sign a receipt, without running it",
 		Long: `Send one call through the pipeline that live calls go through, and sign a receipt.
+The configuration's policy joins the one that is named, as it does for a run.
 No tool is run: in full mode, the fixture stands in for its output.
 
 Without --root the session has no roots, so path_allowlist denies every path.
@@ -126,7 +127,7 @@ func (c *check) run(ctx context.Context, g *globals) error {
 	if err != nil {
 		return err
 	}
-	terms, err := c.load(&config.Config{Context: settings.Context})
+	terms, err := c.load(&settings)
 	if err != nil {
 		return err
 	} else if err := c.prepare(terms); err != nil {

@@ -23,8 +23,10 @@ import (
 // A target is the node that a command should try. Without a socket there is none.
 type target struct {
 	socket string
-	// named says that it must answer.
+	// named says that the command line or CHIO_NODE names it.
 	named bool
+	// optional says that nobody has asked for it, so that the command may work without it.
+	optional bool
 }
 
 func (g *globals) target(settings *config.Config) target {
@@ -32,14 +34,16 @@ func (g *globals) target(settings *config.Config) target {
 	case named == "none":
 		return target{}
 	case named != "":
-		return target{named, true}
+		return target{socket: named, named: true}
 	case settings.StateNamed:
 		return target{}
+	case settings.SocketGiven:
+		return target{socket: settings.Socket}
 	}
 	if _, err := os.Stat(settings.Socket); err != nil {
 		return target{}
 	}
-	return target{socket: settings.Socket}
+	return target{socket: settings.Socket, optional: true}
 }
 
 // callerSettings is for a command that may go through a node, and then needs no state directory.
@@ -55,9 +59,9 @@ func (g *globals) callerSettings() (config.Config, target, error) {
 func (t target) excuse(err error) error {
 	refusal, refused := errors.AsType[*client.Error](err)
 	switch {
-	case !t.named && (refused && refusal.Kind == client.NotAdmitted || errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist)):
+	case t.optional && (refused && refusal.Kind == client.NotAdmitted || errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist)):
 		return nil
-	case !t.named && errors.Is(err, syscall.ECONNREFUSED):
+	case t.optional && errors.Is(err, syscall.ECONNREFUSED):
 		remark("the node at %s is not running, so this works without it", t.socket)
 		return nil
 	case refused:

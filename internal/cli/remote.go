@@ -103,10 +103,7 @@ func (f *grantFlags) draft(ctx context.Context, settings config.Config) (*planne
 	if n := &settings.Network; len(d.Rules)+len(d.Credentials)+len(d.Pins) > 0 && (len(n.Hosts) > 0 || n.CAFile+n.Proxy+n.DNS != "") {
 		d.Notes = append(d.Notes, "the node goes by its own 'network', not by that of your configuration")
 	}
-	if settings.Flow != nil {
-		d.Notes = append(d.Notes, "the labels under 'flow' in your configuration were not applied, as a node goes by its own (to apply them: --node none)")
-	}
-	d.Guards = settings.GuardHashes()
+	d.Guards, d.FlowHash = settings.GuardHashes(), settings.FlowHash
 	return d, terms, d.HandOver(ctx, terms.Policies, terms.Origin, terms.Facts)
 }
 

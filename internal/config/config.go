@@ -76,7 +76,9 @@ type Config struct {
 	Keyring   Keyring
 	Fleet     Fleet
 	// Flow is nil if nothing has a label or a ceiling.
-	Flow     *flow.Policy
+	Flow *flow.Policy
+	// FlowHash is the same for two files with the same labels and ceilings.
+	FlowHash string
 	NoDecoys bool
 	// StateNamed says that the state directory or a database is not the default one.
 	StateNamed bool

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/chio-node/chio-node/broker"
 	"github.com/chio-node/chio-node/cage"
+	"github.com/chio-node/chio-node/internal/canonical"
 	"github.com/chio-node/chio-node/internal/flow"
 	"github.com/chio-node/chio-node/internal/profile"
 	"github.com/chio-node/chio-node/receipt"
@@ -95,10 +97,12 @@ func (c *Config) settleFlow(in *flowKeys) (err error) {
 			return fmt.Errorf("flow: authority %d: %w", i+1, err)
 		}
 	}
-	if entries > 0 {
-		c.Flow = p
+	if entries == 0 {
+		return nil
 	}
-	return nil
+	text, err := json.Marshal(flowKeys{Labels: in.Labels, Paths: in.Paths, Tools: in.Tools, Destinations: in.Destinations})
+	c.Flow, c.FlowHash = p, canonical.Hash(text)
+	return err
 }
 
 func settleSources(p *flow.Policy, in *flowKeys) error {

@@ -28,6 +28,8 @@ const (
 // Node is what only a host of other processes' calls goes by.
 type Node struct {
 	Socket string
+	// SocketGiven says that the file has that key.
+	SocketGiven bool
 	// Metrics is HOST:PORT, or empty for none.
 	Metrics   string
 	Operators []Principal
@@ -136,7 +138,8 @@ const maxSocketPath = 107
 
 func (c *Config) settleNode(written *file) error {
 	c.Node = Node{
-		Socket: cmp.Or(c.resolve(written.Socket), client.DefaultSocket), Metrics: written.Metrics,
+		Socket: cmp.Or(c.resolve(written.Socket), client.DefaultSocket), SocketGiven: written.Socket != "",
+		Metrics:   written.Metrics,
 		Operators: written.Operators, Callers: written.Callers, Tools: written.Tools,
 		DrainTimeout: cmp.Or(time.Duration(written.DrainTimeout), 30*time.Second), IdleTimeout: cmp.Or(time.Duration(written.IdleTimeout), time.Hour),
 		ApprovalTimeout: cmp.Or(time.Duration(written.ApprovalTimeout), 5*time.Minute), OutputRetention: cmp.Or(time.Duration(written.OutputRetention), 24*time.Hour),

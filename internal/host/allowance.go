@@ -168,6 +168,10 @@ func (a *allowance) bound(asked *planner.Draft) (_ *planner.Draft, err error) {
 				"have an operator add the same entry to the node's 'guards', or pass --node none")
 		}
 	}
+	if d.FlowHash != "" && d.FlowHash != a.settings.FlowHash {
+		return nil, advice.With(fmt.Errorf("%w the labels of your configuration, as it goes by its own", ErrCeiling), advice.Denied,
+			"have an operator give the node the same 'flow', or pass --node none")
+	}
 	a.dropUnkeptCaches(&d)
 	if a.boundCredentials(&d); a.caller.own() {
 		return &d, nil

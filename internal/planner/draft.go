@@ -51,6 +51,8 @@ type Draft struct {
 	Facts    policy.Facts
 	// Guards has the hashes of those in the caller's configuration. A node runs only its own, so it must have them all.
 	Guards []string
+	// FlowHash is that of the caller's labels, if it has any. A node goes by its own, so they must be the same.
+	FlowHash string
 
 	variables variables
 }

@@ -135,13 +135,9 @@ func (w *Witness) joins(checkpoint []byte, r *request) (err error) {
 		return nil
 	case r.old == 0:
 		return errProof
-	case r.old == r.head.Size && r.head.Root != last.Root:
-		err = conflict(last.Size)
-	case tlog.CheckTree(r.proof, r.head.Size, r.head.Root, last.Size, last.Root) != nil:
-		err = errProof
-	default:
+	case tlog.CheckTree(r.proof, r.head.Size, r.head.Root, last.Size, last.Root) == nil:
 		return nil
 	}
 	w.log.Warn("a log has signed a checkpoint that does not join its last", "last", string(checkpoint), "checkpoint", string(r.checkpoint))
-	return err
+	return errProof
 }

@@ -103,7 +103,7 @@ func TestStatuses(t *testing.T) {
 		"shrinking":        {a.request(7, 6), http.StatusBadRequest},
 		"forgotten":        {a.request(0, 3), http.StatusConflict},
 		"stale":            {a.request(6, 9), http.StatusConflict},
-		"fork, as long":    {b.request(7, 7), http.StatusConflict},
+		"fork, as long":    {b.request(7, 7), http.StatusUnprocessableEntity},
 		"fork, longer":     {b.request(7, 9), http.StatusUnprocessableEntity},
 		"no proof":         {strings.Replace(a.request(0, 9), "old 0", "old 7", 1), http.StatusUnprocessableEntity},
 		"a leading zero":   {strings.Replace(a.request(7, 9), "old 7", "old 07", 1), http.StatusBadRequest},
