@@ -128,12 +128,16 @@ func TestWhatTheRingBufferLosesRaisesDetectorHealth(t *testing.T) {
 	s := newWatch(t, "", starterRules)
 	session, quiet := s.open(), s.open()
 	const attempts = 3000
-	// The session's namespace has no route to this address.
-	s.background(session, `: >ready; until [ -e go ]; do sleep 0.01; done; for i in $(seq $0); do : >/dev/udp/192.0.2.1/9; done 2>/dev/null; : >done; sleep 600`, fmt.Sprint(attempts))
+	// The session's namespace has no route to this address. While the node is stopped the tool can make no file.
+	s.background(session, `exec 2>/dev/null 3>done; : >ready; until [ -e go ]; do sleep 0.01; done; `+
+		`for i in $(seq $0); do : >/dev/udp/192.0.2.1/9; done; echo >&3; sleep 600`, fmt.Sprint(attempts))
 	await(t, "the tool", func() bool { return unix.Access(s.root+"/ready", unix.F_OK) == nil })
 	testhost.Must(t, s.node.process.Process.Signal(syscall.SIGSTOP))
 	testhost.Write(t, s.root+"/go", "")
-	await(t, "the attempts", func() bool { return unix.Access(s.root+"/done", unix.F_OK) == nil })
+	await(t, "the attempts", func() bool {
+		text, _ := os.ReadFile(s.root + "/done")
+		return len(text) > 0
+	})
 	testhost.Must(t, s.node.process.Process.Signal(syscall.SIGCONT))
 	s.shell(quiet, ": >/dev/udp/192.0.2.2/9")
 

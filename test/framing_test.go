@@ -173,10 +173,10 @@ func TestFramingOpensASessionWhereThePeerWorks(t *testing.T) {
 
 	t.Chdir(s.root)
 	outside := testhost.Write(t, s.base+"/private/diary", "kept")
-	w.write(requestFrame("a", token, "chio-node", "run_command", `{"command":"printf kept >$HOME/note; echo x >../private/diary"}`))
+	w.write(requestFrame("a", token, "chio-node", "run_command", `{"command":"printf kept >$HOME/.note; echo x >../private/diary"}`))
 	w.response("a", resultOK+`{"exit_code":1,`)
 	expectFile(t, outside, "kept")
-	w.write(requestFrame("b", token, "chio-node", "run_command", `{"command":"touch started; until [ -e go ]; do sleep 0.01; done; cp $HOME/note ."}`))
+	w.write(requestFrame("b", token, "chio-node", "run_command", `{"command":"touch started; until [ -e go ]; do sleep 0.01; done; cp $HOME/.note note"}`))
 	awaitPath(t, s.root+"/started")
 	w.Close()
 	testhost.Write(t, s.root+"/go", "")

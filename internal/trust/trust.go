@@ -172,8 +172,8 @@ func (s *Stores) Empty() bool { return len(s.system)+len(s.chosen)+len(s.Own) ==
 
 // Added returns, in PEM, the certificates that the user trusts beside the system's.
 func (s *Stores) Added() []byte {
-	all := s.system.with(slices.Collect(maps.Values(s.chosen))...)
-	return slices.Concat(s.Own, []byte(all[len(s.system):].String()))
+	all := s.system.with(slices.Collect(maps.Values(s.chosen))...).with(cutCertificates(string(s.Own)))
+	return []byte(all[len(s.system):].String())
 }
 
 // forVariable returns what the programs that read a variable trust on the host.
@@ -193,8 +193,8 @@ func (s *Stores) forVariable(v variable, general certificates) certificates {
 // Furnish returns the files, by path, and the variables with which tools trust
 // some more certificates, given in PEM.
 func (s *Stores) Furnish(more []byte) (files map[string]string, env []string, err error) {
-	general, start := s.general(), string(more)+"\n"+string(s.Own)
-	bundle := start + general.String()
+	general, own, start := s.general(), cutCertificates(string(s.Own)), string(more)+"\n"
+	bundle := start + general.with(own).String()
 	files = map[string]string{bundleDir + "roots.pem": bundle}
 	for _, path := range s.bundles {
 		files[path] = bundle
@@ -203,7 +203,7 @@ func (s *Stores) Furnish(more []byte) (files map[string]string, env []string, er
 		path := bundleDir + "roots.pem"
 		if trusted := s.forVariable(v, general); !slices.Equal(trusted, general) {
 			path = bundleDir + v.name + ".pem"
-			files[path] = start + trusted.String()
+			files[path] = start + trusted.with(own).String()
 		}
 		env = append(env, v.name+"="+path)
 	}
