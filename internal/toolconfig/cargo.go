@@ -87,7 +87,7 @@ func (s *Settings) showCargoWorkspace(u *User) {
 	if manifest == "" {
 		return
 	}
-	s.explain("referenced by workspace at",
+	s.explain("manifest for workspace member",
 		"Cargo builds in the whole workspace (to allow it: --root "+forShell(filepath.Dir(manifest))+")")
 }
 
