@@ -45,7 +45,7 @@ func main() {
 
 func (l *ledger) add(source string, stream io.Reader) error {
 	// What began and has not ended, with its output. A package is among these.
-	running := map[string]string{}
+	running := map[string][]byte{}
 	ran := false
 	for decoder := json.NewDecoder(stream); ; {
 		var e event
@@ -57,10 +57,10 @@ func (l *ledger) add(source string, stream io.Reader) error {
 		name := strings.TrimSpace(e.Package + " " + e.Test)
 		switch e.Action {
 		case "start", "run":
-			running[name] = ""
+			running[name] = nil
 		case "output":
 			if output, ok := running[name]; ok {
-				running[name] = output + e.Output
+				running[name] = append(output, e.Output...)
 			}
 		case "pass", "skip":
 			if delete(running, name); e.Test != "" {
