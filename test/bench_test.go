@@ -156,3 +156,15 @@ func BenchmarkLargeRoot(b *testing.B) {
 		d.running(nil, "find", large, "-name", ".env"))
 	report(b, times[0]-times[1], times[2])
 }
+
+// BenchmarkNewFiles unpacks an archive of small files, each of which waits for chio. The caged time includes the launch.
+func BenchmarkNewFiles(b *testing.B) {
+	d := newDesk(b)
+	for i := range 10000 {
+		testhost.Write(b, fmt.Sprintf("%s/tree/dir-%d/file-%d.js", d.base, i/10, i), "module.exports = 1\n")
+	}
+	d.output("tar", "-cf", "tree.tar", "-C", d.base, "tree")
+	unpack := []string{"sh", "-c", "tar -xf tree.tar && rm -r tree"}
+	times := medians(9, d.running(nil, append([]string{chio, "run", "--"}, unpack...)...), d.running(nil, unpack...))
+	report(b, times[0], times[1])
+}
