@@ -39,7 +39,7 @@ const (
 // The kernel hands it each call that makes a name, before that is carried out.
 type writeGuard struct {
 	session *Session
-	// fileTool says that the call is one, whose caller means the user's own home.
+	// fileTool says that the call is a file tool's. Its caller takes HOME for the user's own.
 	fileTool bool
 	// view is the cage's root directory, or -1 until a tool has been seen.
 	view    int
@@ -62,22 +62,30 @@ func (g *writeGuard) judge(c *filter.Creation) unix.Errno {
 		g.noteSocket(path, exists)
 		return 0
 	}
-	holder := s.site.holder(path)
-	if holder != nil && holder.Access == Root {
+	if g.isInRoot(path) {
 		return 0
 	}
-	if holder != nil || !s.scratch.owns(path) || !g.has(filepath.Dir(path)) {
+	// The kernel refuses these itself. They are only noted, for the advice.
+	if s.site.holder(path) != nil || !s.scratch.owns(path) || !g.has(filepath.Dir(path)) {
 		if !isKernels(path) && (!exists || c.Follows) {
 			g.note(Write{path, Failed})
 		}
 		return 0
 	}
+	return g.judgeOwn(c, spelled, path, exists)
+}
+
+// judgeOwn judges a name in one of the session's own directories.
+func (g *writeGuard) judgeOwn(c *filter.Creation, spelled, path string, exists bool) unix.Errno {
+	s := g.session
 	old := ""
-	if spelled := spell(c.Pid, c.Old); spelled != "" {
-		old, _ = g.resolve(spelled, false)
+	if spelledOld := spell(c.Pid, c.Old); spelledOld != "" {
+		old, _ = g.resolve(spelledOld, false)
 	}
+	movesOut := g.isInRoot(old)
 	start, _, climbs := strings.Cut(spelled, "/..")
-	name := newName{path: path, fromGrant: g.isInRoot(old) || climbs && anyHolds(s.scratch.shown, filepath.Clean(start))}
+	climbsOut := climbs && anyHolds(s.scratch.shown, filepath.Clean(start))
+	name := newName{path: path, fromGrant: movesOut || climbsOut}
 	name.hostHas = s.scratch.homeIsKept && filepath.Dir(path) == s.scratch.home && g.hostHas(path)
 	if !exists && !s.scratch.takes(name) || g.fileTool && c.Follows && g.misleads(path) {
 		g.note(Write{path, Refused})
@@ -86,7 +94,7 @@ func (g *writeGuard) judge(c *filter.Creation) unix.Errno {
 	if s.scratch.isMissed(path, &s.plan.Home) {
 		g.note(Write{path, Fleeting})
 	}
-	if !g.isInRoot(old) {
+	if !movesOut {
 		return 0
 	}
 	if err := g.keepMoved(old, path); err != nil && !errors.Is(err, unix.ENOENT) {

@@ -66,10 +66,13 @@ func (s *summary) writeHint(write cage.Write, failed bool) string {
 	if write.Fate == cage.Failed && !isWorthGranting(nearestDir(sight.Path), sight.Path) {
 		return ""
 	}
-	if repository := sight.Grant.Path; sight.Grant.Access == cage.Read && exists(repository+"/HEAD") {
-		sight.Path = repository // git writes all over a bare one
-	} else if write.Fate == cage.Failed && !mentioned {
+	// Git writes all over a bare repository, and does not say where it failed.
+	inBareRepository := sight.Grant.Access == cage.Read && exists(sight.Grant.Path+"/HEAD")
+	if write.Fate == cage.Failed && !mentioned && !inBareRepository {
 		return ""
+	}
+	if inBareRepository {
+		sight.Path = sight.Grant.Path
 	}
 	line := sight.Path + " lies outside the roots"
 	if sight.Grant.Path != "" {
