@@ -36,14 +36,11 @@ func hasStrays(result *cage.Result) bool {
 	return slices.ContainsFunc(result.Kept, func(kept cage.Kept) bool { return kept.From == "" })
 }
 
-// spareHome is where the cage has HOME when a grant holds the user's own.
-const spareHome = "/.chio/home"
-
 // writeHints explains the writes outside the roots.
 func (s *summary) writeHints(failed bool) (lines []string) {
 	for _, write := range s.reply.Result.Writes {
-		if hostpath.Within(write.Path, spareHome) {
-			write.Path = filepath.Join(os.Getenv("HOME"), hostpath.Below(write.Path, spareHome))
+		if hostpath.Within(write.Path, cage.SpareHome) {
+			write.Path = filepath.Join(os.Getenv("HOME"), hostpath.Below(write.Path, cage.SpareHome))
 		}
 		lines = append(lines, s.writeHint(write, failed))
 	}

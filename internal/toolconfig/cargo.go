@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/chio-node/chio-node/internal/hostpath"
+	"github.com/chio-node/chio-node/internal/printable"
 )
 
 const (
@@ -88,7 +89,7 @@ func (s *Settings) showCargoWorkspace(u *User) {
 		return
 	}
 	s.explain("manifest for workspace member",
-		"Cargo builds in the whole workspace (to allow it: --root "+forShell(filepath.Dir(manifest))+")")
+		"Cargo builds in the whole workspace (to allow it: --root "+printable.Word(filepath.Dir(manifest))+")")
 }
 
 // carryCargoConfigs shows the files above the working directory where they are, and CARGO_HOME's in ~/.cargo.

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/chio-node/chio-node/internal/printable"
 )
 
 // Access is how far a session's grants take a tool at a registry.
@@ -162,7 +164,7 @@ func projectShortfall(r Registry) string {
 	if r.Login != (Login{}) {
 		return "the project names the index at " + r.URL.Host + ", which needs a login; give it a credential"
 	}
-	return "the project names the index at " + r.URL.Host + " (to allow it: --allow-host " + forShell(r.URL.Host) + ")"
+	return "the project names the index at " + r.URL.Host + " (to allow it: --allow-host " + printable.Word(r.URL.Host) + ")"
 }
 
 func (f fallbacks) stopPip(variable, advice string) {

@@ -178,8 +178,6 @@ func (c *gitCarrier) showHooks(source, dir string) {
 			wanted = hostpath.Resolve(hook)
 		}
 		advice := fmt.Sprintf("chio: git's hook %s is not granted (to allow it: %s)", hook, readFlag(wanted))
-		c.Fallbacks[hook] = "#!/bin/sh\nprintf '%s\\n' " + shellWord(advice) + " >&2\nexit 1\n"
+		c.Fallbacks[hook] = "#!/bin/sh\nprintf '%s\\n' " + printable.Word(advice) + " >&2\nexit 1\n"
 	}
 }
-
-func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

@@ -1,6 +1,10 @@
 package toolconfig
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/chio-node/chio-node/internal/printable"
+)
 
 // signingFailures are what git and ssh-keygen print when they cannot sign.
 var signingFailures = []string{
@@ -26,7 +30,7 @@ func (s *Settings) WithholdSigning() {
 		s.explain(sign, advice)
 	}
 	if s.signsWithSSH {
-		s.StandIns[signerProgram] = "#!/bin/sh\n" + shellWord(cmp.Or(s.sshSigner, "ssh-keygen")) + tagGuard
+		s.StandIns[signerProgram] = "#!/bin/sh\n" + printable.Word(cmp.Or(s.sshSigner, "ssh-keygen")) + tagGuard
 		s.SetGit("gpg.ssh.program", signerProgram)
 	}
 }
@@ -45,7 +49,7 @@ func (s *Settings) noteSigning(u *User, g *gitSetting) {
 func (s *Settings) SignThrough(argv ...string) {
 	script := "#!/bin/sh\nexec"
 	for _, word := range argv {
-		script += " " + shellWord(word)
+		script += " " + printable.Word(word)
 	}
 	s.StandIns[signerProgram] = script + ` "$@"` + "\n"
 	s.SetGit("gpg.program", signerProgram)

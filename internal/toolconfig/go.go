@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/chio-node/chio-node/internal/hostpath"
+	"github.com/chio-node/chio-node/internal/printable"
 )
 
 const (
@@ -102,18 +103,9 @@ func (s *Settings) showGoWork(u *User, named string) {
 	if !filepath.IsAbs(named) || u.InRoot(named) {
 		return
 	}
-	advice := "the workspace has modules outside the cage (to allow it: --read " + forShell(filepath.Dir(named)) + ")"
+	advice := "the workspace has modules outside the cage (to allow it: --read " + printable.Word(filepath.Dir(named)) + ")"
 	s.explain("listed in go.work file", advice)
 	s.showAbove(u, "", "go.work", "go.work.sum")
-}
-
-// forShell is shellWord for advice, which reads better without needless quotes.
-func forShell(text string) string {
-	isPlain := func(r rune) bool { return r == '_' || '-' <= r && r <= ':' || 'a' <= r|0x20 && r|0x20 <= 'z' }
-	if strings.TrimFunc(text, isPlain) == "" {
-		return text
-	}
-	return shellWord(text)
 }
 
 // A goProxy is an entry of GOPROXY.
