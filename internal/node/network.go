@@ -2,8 +2,10 @@ package node
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -66,9 +68,8 @@ func openNetwork(ctx context.Context, launch *planner.Launch, w *warden) (*netwo
 	}
 	maps.Copy(standIns, files)
 	launch.Plan.LocalRanges = n.broker.LocalRanges()
-	// With the libcurl of Debian 12, a large push over HTTP/2 may never end.
-	if n.broker.Authority() != nil && !slices.ContainsFunc(launch.Env, func(variable string) bool { return strings.HasPrefix(variable, "GIT_CONFIG_COUNT=") }) {
-		variables = append(variables, "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=http.version", "GIT_CONFIG_VALUE_0=HTTP/1.1")
+	if n.broker.Authority() != nil {
+		variables = append(variables, gitOverHTTP1(launch.Env)...)
 	}
 	// A secret may be in a variable that is not its source.
 	for _, variable := range launch.Env {
@@ -79,6 +80,26 @@ func openNetwork(ctx context.Context, launch *planner.Launch, w *warden) (*netwo
 	}
 	launch.Env = variables
 	return n, nil
+}
+
+// gitOverHTTP1 returns the variables that keep git to HTTP/1.1, after the settings that env gives it.
+// With the libcurl of Debian 12, a large push over HTTP/2 may never end. A version that env names stands.
+func gitOverHTTP1(env []string) []string {
+	count := 0
+	for _, variable := range env {
+		name, value, _ := strings.Cut(variable, "=")
+		if strings.HasPrefix(name, "GIT_CONFIG_KEY_") && strings.EqualFold(value, "http.version") {
+			return nil
+		}
+		if name == "GIT_CONFIG_COUNT" {
+			count, _ = strconv.Atoi(value)
+		}
+	}
+	return []string{
+		fmt.Sprintf("GIT_CONFIG_COUNT=%d", count+1),
+		fmt.Sprintf("GIT_CONFIG_KEY_%d=http.version", count),
+		fmt.Sprintf("GIT_CONFIG_VALUE_%d=HTTP/1.1", count),
+	}
 }
 
 func (n *network) attach(session *cage.Session) error {
